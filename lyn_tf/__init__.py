@@ -1,0 +1,1 @@
+"""Learn the whole range of an image's captions from one."""

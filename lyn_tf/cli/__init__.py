@@ -1,0 +1,73 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from lyn_tf.config.fields import suggestion
+from lyn_tf.errors import LynError
+
+COMMANDS = {
+    "data": "Say what a data set holds, and what was skipped.",
+    "train": "Encode, train, evaluate on validation data and export. Run it again to resume.",
+    "evaluate": "Score a run on a split.",
+    "predict": "Caption images with a run or an export.",
+    "export": "Write a run as a SavedModel for TF Serving.",
+    "score": "Score any system's captions against references.",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise LynError(f"{message}; see `{self.prog} --help`")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command and returns its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except LynError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cause = error.strerror or error
+        print(f"error: {place}{cause}; mend that and run the command again", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted. The same command goes on from what was saved.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(argv: list[str]) -> None:
+    if not argv or argv[0] in ("-h", "--help"):
+        print("usage: lyn COMMAND [--help]\n\nLearn many captions of an image from one.\n")
+        for name, summary in COMMANDS.items():
+            print(f"  {name:<10}{summary}")
+        return
+    name = argv[0]
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(version("lyn-tf"))
+        return
+    if name not in COMMANDS:
+        raise LynError(
+            f"unknown command {name!r}{suggestion(name, COMMANDS)}: "
+            f"choose from {', '.join(COMMANDS)}"
+        )
+    command = importlib.import_module(f"lyn_tf.cli.{name}")
+    parser = Parser(prog=f"lyn {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    command.run(parser.parse_args(argv[1:]))

@@ -1,0 +1,55 @@
+"""What every reader gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """An image and its annotations, with the text as it was read.
+
+    `image` is a file, a loader of encoded bytes, or None where the data has no pictures.
+    `features` loads the user's own floats in place of an image: [width] or [regions, width].
+    `aliases` are other ids by which a results file may name the image, such as COCO's numbers.
+    """
+
+    name: str
+    split: str
+    annotations: tuple[str, ...]
+    image: Path | Callable[[], bytes] | None = None
+    features: Callable[[], np.ndarray] | None = None
+    aliases: tuple[str, ...] = ()
+
+    def read(self) -> bytes:
+        """The encoded image. Raises OSError if it cannot be had."""
+        if self.image is None:
+            raise FileNotFoundError(f"{self.name} has no image")
+        return self.image.read_bytes() if isinstance(self.image, Path) else self.image()
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Something that was left out: where it stands, and why."""
+
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`examples` have annotations and `unlabelled` have none. Both are sorted by name."""
+
+    source: str
+    format: str
+    examples: tuple[Example, ...]
+    unlabelled: tuple[Example, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def split(self, name: str) -> list[Example]:
+        return [example for example in self.examples if example.split == name]

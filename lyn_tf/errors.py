@@ -1,0 +1,11 @@
+"""The error that users see."""
+
+
+class LynError(Exception):
+    """A problem that the user can mend. Its message is one line: the place, the cause, the fix.
+
+    The command line prints it and exits with status 2.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(" ".join(message.splitlines()))
