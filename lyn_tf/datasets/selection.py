@@ -1,0 +1,60 @@
+"""Draws part of a data set, the same on every machine and whatever the order of its files."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Callable
+from fractions import Fraction
+
+from lyn_tf.datasets.records import SPLITS, Dataset, Example
+from lyn_tf.errors import LynError
+
+
+def draw(*parts: object) -> float:
+    """A number in [0, 1) that depends only on `parts`."""
+    key = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
+    return (int.from_bytes(hashlib.blake2b(key, digest_size=8).digest()) >> 11) / 2**53
+
+
+def select(
+    dataset: Dataset, *, max_images: int | None, annotations_per_image: str | None, seed: int
+) -> Dataset:
+    """Caps each split, and keeps some annotations (`"1"`, or `"20%"`) of each training image.
+
+    A smaller selection is part of every larger one with the same seed.
+    """
+    examples = list(dataset.examples)
+    if max_images is not None:
+        kept: set[str] = set()
+        for split in SPLITS:
+            names = [example.name for example in dataset.split(split)]
+            kept.update(sorted(names, key=lambda name: draw("cap", seed, name))[:max_images])
+        examples = [example for example in examples if example.name in kept]
+    if annotations_per_image is not None:
+        count = _counter(annotations_per_image)
+        examples = [
+            _thinned(example, count(len(example.annotations)), seed)
+            if example.split == "train"
+            else example
+            for example in examples
+        ]
+    return dataclasses.replace(dataset, examples=tuple(examples))
+
+
+def _counter(wanted: str) -> Callable[[int], int]:
+    """How many annotations to keep, given how many there are."""
+    text = wanted.strip()
+    if re.fullmatch(r"[0-9]{1,9}", text) and int(text) > 0:
+        return lambda _: int(text)
+    if match := re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,9})?) ?%", text):
+        share = Fraction(match[1]) / 100
+        if 0 < share <= 1:
+            return lambda total: max(1, int(share * total + Fraction(1, 2)))
+    raise LynError(
+        f"--annotations-per-image takes a count such as 1 or a share such as 20%, not {wanted!r}"
+    )
+
+
+def _thinned(example: Example, count: int, seed: int) -> Example:
+    drawn = sorted(example.annotations, key=lambda text: draw("text", seed, example.name, text))
+    return dataclasses.replace(example, annotations=tuple(drawn[:count]))
