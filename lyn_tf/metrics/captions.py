@@ -1,0 +1,159 @@
+"""Scores lists of captions against references, by every metric that needs only the text."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lyn_tf.config.fields import suggestion
+from lyn_tf.errors import LynError
+from lyn_tf.metrics.bleu import bleu, bleu_statistics
+from lyn_tf.metrics.cider import Cider, Groups
+from lyn_tf.metrics.ngrams import distinct_ngrams
+from lyn_tf.metrics.rouge import rouge_l
+from lyn_tf.text import tokenize
+
+LIST_LENGTH = 20
+
+_BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
+CAPTION_METRICS = (
+    *_BLEU,
+    "meteor",
+    "rouge_l",
+    "cider",
+    "spice",
+    "oracle_cider",
+    "oracle_meteor",
+    "oracle_spice",
+    "distinct_4grams",
+)
+_OPT_IN = ("spice", "oracle_spice")
+_OPT_IN_REASON = "SPICE runs only on request: name it, as in `lyn score --metrics spice`"
+
+# A key's value for the whole set, and for each image where it has one.
+_Results = dict[str, tuple[float | int, np.ndarray | None]]
+
+
+@dataclass
+class Scores:
+    """`per_image` maps image to key to score. `unavailable` says why a value is None."""
+
+    values: dict[str, float | int | None] = field(default_factory=dict)
+    per_image: dict[str, dict[str, float]] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)
+
+
+def score_captions(
+    lists: Mapping[str, Sequence[str]],
+    references: Mapping[str, Sequence[str]],
+    metrics: Collection[str] | None = None,
+) -> Scores:
+    """Scores the images of `lists`, whose captions are raw text, the best first.
+
+    Other images of `references` play no part. An empty list counts as one empty caption.
+    Without `metrics`, all but SPICE are computed.
+    """
+    keys = checked_metrics(CAPTION_METRICS if metrics is None else metrics)
+    _check_images(lists, references)
+    scores = Scores(dict.fromkeys(keys), {name: {} for name in lists})
+    reasons = dict.fromkeys(_OPT_IN, _OPT_IN_REASON) if metrics is None else {}
+    wanted = set(keys) - set(reasons)
+
+    whole_lists = any(key.startswith(("oracle_", "distinct_")) for key in wanted)
+    length = LIST_LENGTH if whole_lists else 1
+    candidates = [list(map(tokenize, texts[:length])) or [[]] for texts in lists.values()]
+    truths = [list(map(tokenize, references[name])) for name in lists]
+
+    results: _Results = {}
+    for family, compute in _FAMILIES.items():
+        if wanted.intersection(family):
+            # Only an oracle score and the count of 4-grams look beyond the best caption.
+            deep = family[-1] in wanted and family[-1].startswith(("oracle_", "distinct_"))
+            try:
+                results |= compute(candidates if deep else [c[:1] for c in candidates], truths)
+            except LynError as error:
+                reasons |= dict.fromkeys(family, str(error))
+
+    for key in keys:
+        if key in reasons:
+            scores.unavailable[key] = reasons[key]
+            continue
+        scores.values[key], each = results[key]
+        if each is not None:
+            for name, value in zip(lists, each.tolist(), strict=True):
+                scores.per_image[name][key] = value
+    return scores
+
+
+def checked_metrics(metrics: Collection[str]) -> list[str]:
+    """The keys in their usual order, or an error that names the one unknown."""
+    for key in metrics:
+        if key not in CAPTION_METRICS:
+            raise LynError(
+                f"unknown metric {key!r}{suggestion(key, CAPTION_METRICS)}: "
+                f"choose from {', '.join(CAPTION_METRICS)}"
+            )
+    return [key for key in CAPTION_METRICS if key in metrics]
+
+
+def _check_images(
+    lists: Mapping[str, Sequence[str]], references: Mapping[str, Sequence[str]]
+) -> None:
+    if not lists:
+        raise LynError("there are no captions to score: give those of at least one image")
+    for name, texts in lists.items():
+        if not references.get(name):
+            raise LynError(f"image {name!r} has no references: add some, or leave it out")
+        if isinstance(texts, str) or isinstance(references[name], str):
+            raise LynError(f"image {name!r} has a text in place of a list of texts: put it in []")
+
+
+def _best_and_oracle(key: str, scores: Sequence[np.ndarray]) -> _Results:
+    best = np.array([each[0] for each in scores])
+    oracle = np.array([each.max() for each in scores])
+    return {key: (float(best.mean()), best), f"oracle_{key}": (float(oracle.mean()), oracle)}
+
+
+def _bleu(candidates: Groups, references: Groups) -> _Results:
+    statistics = bleu_statistics([each[0] for each in candidates], references)
+    whole, each = bleu(statistics.sum(axis=0)), bleu(statistics)
+    return {key: (float(whole[order]), each[:, order]) for order, key in enumerate(_BLEU)}
+
+
+def _rouge(candidates: Groups, references: Groups) -> _Results:
+    each = np.array([rouge_l(c[0], r) for c, r in zip(candidates, references, strict=True)])
+    return {"rouge_l": (float(each.mean()), each)}
+
+
+def _cider(candidates: Groups, references: Groups) -> _Results:
+    return _best_and_oracle("cider", Cider(references).score(candidates))
+
+
+def _meteor(candidates: Groups, references: Groups) -> _Results:
+    from lyn_tf.metrics.meteor import meteor
+
+    whole, scores = meteor(candidates, references)
+    results = _best_and_oracle("meteor", scores)
+    # The set's METEOR comes from summed statistics, and is not the mean of its images'.
+    return results | {"meteor": (whole, results["meteor"][1])}
+
+
+def _spice(candidates: Groups, references: Groups) -> _Results:
+    from lyn_tf.metrics.spice import spice
+
+    return _best_and_oracle("spice", spice(candidates, references))
+
+
+def _distinct(candidates: Groups, references: Groups) -> _Results:
+    sentences = [sentence for each in candidates for sentence in each]
+    return {"distinct_4grams": (distinct_ngrams(sentences, 4), None)}
+
+
+_FAMILIES: dict[tuple[str, ...], Callable[[Groups, Groups], _Results]] = {
+    _BLEU: _bleu,
+    ("rouge_l",): _rouge,
+    ("cider", "oracle_cider"): _cider,
+    ("meteor", "oracle_meteor"): _meteor,
+    ("spice", "oracle_spice"): _spice,
+    ("distinct_4grams",): _distinct,
+}
