@@ -23,3 +23,33 @@ class Reading(Settings):
     allow_missing: bool = setting(
         False, "Go on although many listed images are missing.", group=DATA, identity=False
     )
+    strict: bool = setting(
+        False,
+        "Stop at an unreadable image or an empty annotation, instead of skipping it.",
+        group=DATA,
+        identity=False,
+    )
+    features: str | None = setting(
+        None,
+        "Your own vectors in place of images: .npy, .npz or bottom-up .tsv.",
+        group=DATA,
+        metavar="FILE",
+        identity=False,
+    )
+    encoding: str | None = setting(
+        None,
+        "The encoding of text files that are not Unicode, such as cp1252.",
+        group=DATA,
+        identity=False,
+    )
+    image_column: str | None = setting(None, "A table's column of image names.", group=DATA)
+    text_column: str | None = setting(None, "A table's column of annotations.", group=DATA)
+    split_column: str | None = setting(
+        None, "A table's column that says train, val or test.", group=DATA
+    )
+    group_column: str | None = setting(
+        None, "A table's column whose equal values stay in one split.", group=DATA
+    )
+    list_separator: str | None = setting(
+        None, "What stands between several annotations in one cell.", group=DATA, metavar="TEXT"
+    )

@@ -1,0 +1,50 @@
+"""`lyn data`: says what a data set holds, and what was skipped."""
+
+import argparse
+import dataclasses
+import json
+
+from lyn_tf import datasets
+from lyn_tf.cli.flags import add_settings, given
+from lyn_tf.config.reading import Reading
+from lyn_tf.console import say
+from lyn_tf.datasets.summary import describe, printable, record, summarize
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="A file, a folder, tfds:NAME or builtin.")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="Print the summary as JSON.")
+    output.add_argument(
+        "--dump", action="store_true", help="Print each image's annotations as a line of JSON."
+    )
+    add_settings(parser, Reading)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    dataset = _read(arguments.path, Reading(**given(arguments, Reading)))
+    if arguments.dump:
+        for example in dataset.examples:
+            print(json.dumps(record(example)))
+        if dataset.skipped:
+            say(f"Skipped {len(dataset.skipped):,}: run without --dump to see why.")
+        for note in dataset.notes:
+            say(printable(note))
+    elif arguments.json:
+        print(json.dumps(summarize(dataset), indent=2))
+    else:
+        print(describe(dataset))
+
+
+def _read(path: str, reading: Reading) -> datasets.Dataset:
+    """With --allow-missing, annotations that have no images at all can still be looked at."""
+    try:
+        return datasets.read(path, reading)
+    except datasets.NoImages as error:
+        if not reading.allow_missing:
+            raise datasets.NoImages(
+                f"{error}, or see the text alone with --allow-missing"
+            ) from None
+    dataset = datasets.read(path, reading, need_images=False)
+    note = "None of the images was found, so this is the text alone. Training needs --images."
+    return dataclasses.replace(dataset, notes=(*dataset.notes, note))

@@ -1,0 +1,165 @@
+"""Finds image files, and matches the names in annotations to them. Names are never patterns."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+from lyn_tf.datasets.listing import Entry, is_absolute
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+
+_IMAGE_FOLDER = re.compile(
+    r"(.*[-_ ])?(images?|imgs?|photos?|pictures|pics)|jpegimages|flicke?r8k_dataset|(train|val|test)\d+",
+    re.IGNORECASE,
+)
+_TEXT_FOLDER = re.compile(r"(.*[-_ ])?(annotations?|captions?|texts?|labels)", re.IGNORECASE)
+
+
+def is_image_folder(name: str) -> bool:
+    return _IMAGE_FOLDER.fullmatch(name) is not None
+
+
+def is_text_folder(name: str) -> bool:
+    return _TEXT_FOLDER.fullmatch(name) is not None
+
+
+def has_image_suffix(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def stem_of(name: str) -> str:
+    """A name without its image suffix, if it has one."""
+    return name.rpartition(".")[0] if has_image_suffix(name) else name
+
+
+def find_images(folder: str | os.PathLike[str]) -> list[Path]:
+    """Every image below a folder, sorted, without hidden files."""
+    return [Path(path) for path in sorted(walk(folder, IMAGE_SUFFIXES))]
+
+
+def walk(
+    folder: str | os.PathLike[str], suffixes: tuple[str, ...], depth: int | None = None
+) -> Iterator[str]:
+    """The visible files with these suffixes, at most `depth` folders down. Follows links once."""
+    top = os.fspath(folder)
+    seen: set[str] = set()
+    for parent, folders, files in os.walk(top, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        if depth is not None and len(Path(parent).relative_to(top).parts) >= depth:
+            folders.clear()
+        for name in sorted(files):
+            if name[0] != "." and name.lower().endswith(suffixes):
+                yield f"{parent}/{name}"
+
+
+def subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as items:
+        return sorted(Path(item.path) for item in items if item.name[0] != "." and item.is_dir())
+
+
+class ImageFinder:
+    """Looks for images in the given folder, or else in the usual places near the annotations."""
+
+    def __init__(self, source: Path, given: str | None) -> None:
+        self.home = Path(given) if given else source if source.is_dir() else source.parent
+        homes = [self.home]
+        if not given and is_text_folder(self.home.resolve().name):
+            homes.append(Path(os.path.normpath(self.home / "..")))
+        near = [sub for home in homes for sub in subfolders(home) if is_image_folder(sub.name)]
+        self._roots = [str(root) for root in (self.home, *near, *homes[1:])]
+        self._whole = [self.home] if given else near  # folders that are all pictures
+        self._depth = None if given or source.is_dir() else 1
+
+    def find(self, entries: Sequence[Entry]) -> list[str | None]:
+        """Each entry's file. A file is never given to a second name on a mere likeness."""
+        exact = [self._exactly(entry) for entry in entries]
+        if None not in exact:
+            return exact
+        found = [path or self._loosely(entry) for path, entry in zip(exact, entries, strict=True)]
+        claims = Counter(os.path.normpath(path) for path in found if path)
+        return [
+            path if path and (sure or claims[os.path.normpath(path)] == 1) else None
+            for path, sure in zip(found, exact, strict=True)
+        ]
+
+    def is_ambiguous(self, entry: Entry) -> bool:
+        return len(self._candidates(entry)) > 1
+
+    def others(self, named: Collection[tuple[str, str]]) -> dict[str, str]:
+        """Name to file, for the images that lie among the `named` (name, file) but are not named."""
+        bases: dict[str, str] = {}  # for each folder in use, what its images' names start from
+        for name, path in named:
+            folder = path.rpartition("/")[0]
+            if folder not in bases:
+                bases[folder] = path[: -len(name) - 1] if path.endswith("/" + name) else folder
+        bases = {os.path.normpath(folder): base for folder, base in bases.items()}
+        places: list[tuple[str, str, int | None]] = [(*pair, 0) for pair in bases.items()]
+        for whole in self._whole:
+            inside = [base for folder, base in bases.items() if Path(folder).is_relative_to(whole)]
+            if inside:
+                places.append((str(whole), min([*inside, str(whole)], key=len), None))
+
+        names = {name for name, _ in named}
+        seen = {os.path.normpath(path) for _, path in named}
+        found: dict[str, str] = {}
+        for folder, base, depth in places:
+            for path in map(os.path.normpath, walk(folder, IMAGE_SUFFIXES, depth)):
+                if path not in seen:
+                    seen.add(path)
+                    name = Path(os.path.relpath(path, base or "/")).as_posix()
+                    found[path if name in names or name in found else name] = path
+        return found
+
+    def _exactly(self, entry: Entry) -> str | None:
+        if entry.name.startswith("/"):
+            places = [entry.name]
+        else:
+            tails = (f"{entry.folder}/{entry.name}", entry.name) if entry.folder else (entry.name,)
+            places = [f"{root}/{tail}" for tail in tails for root in self._roots]
+        return next(filter(os.path.isfile, places), None)
+
+    def _loosely(self, entry: Entry) -> str | None:
+        candidates = self._candidates(entry)
+        return candidates[0] if len(candidates) == 1 else None
+
+    def _candidates(self, entry: Entry) -> list[str]:
+        """Files whose path ends as the name does, in any letter case or with a suffix added."""
+        name = entry.name
+        if "://" in name:
+            name = unquote(re.split("[?#]", name)[0])
+        parts = _parts(name)
+        scored = []
+        for path, own in self._index.get(parts[-1] if parts else "", ()):
+            shared = len(os.path.commonprefix([parts[-2::-1], own[-2::-1]])) + 1
+            if shared == min(len(parts), len(own)) or is_absolute(name):
+                scored.append((shared, path))
+        best = max(scored, default=(0, ""))[0]
+        return [path for shared, path in scored if shared == best]
+
+    @cached_property
+    def _index(self) -> dict[str, list[tuple[str, list[str]]]]:
+        index = defaultdict(list)
+        seen = set()
+        for folder, depth in (*((whole, None) for whole in self._whole), (self.home, self._depth)):
+            for path in walk(folder, IMAGE_SUFFIXES, depth):
+                if (key := os.path.normpath(path)) not in seen:
+                    seen.add(key)
+                    parts = _parts(path[len(str(folder)) :])
+                    index[parts[-1]].append((path, parts))
+                    index[stem_of(parts[-1])].append((path, parts))
+        return index
+
+
+def _parts(name: str) -> list[str]:
+    plain = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    return [part for part in plain.split("/") if part not in ("", ".")]

@@ -1,0 +1,119 @@
+"""CSV and its relatives, as programs write them and as spreadsheets save them."""
+
+import dataclasses
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.config.reading import Reading
+from lyn_tf.datasets.images import IMAGE_SUFFIXES, has_image_suffix
+from lyn_tf.datasets.listing import Listing, Unrecognised
+from lyn_tf.datasets.readers import vqg
+from lyn_tf.datasets.readers.cells import list_in, rows_of
+from lyn_tf.datasets.readers.columns import image_columns, plain, read_rows, text_columns
+from lyn_tf.errors import LynError
+
+_FORMATS = {"\t": "TSV table", ",": "CSV table", ";": "CSV table", "|": "CSV table"}
+_HEADER_WITHIN_ROWS = 30
+
+
+def read(lines: list[str], path: Path, reading: Reading) -> Listing:
+    delimiters = "".join(_FORMATS)
+    if declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE):
+        delimiters, lines = declared[1], ["", *lines[1:]]
+    delimiter, header, header_line = _find_header(lines, delimiters, path, reading)
+    texts = text_columns(header, reading, str(path))
+    # Above the header is a title, whose quotes need not pair up.
+    body = "\n" * header_line + "\n".join(lines[header_line:])
+    suffixes = "|".join(map(re.escape, IMAGE_SUFFIXES))
+    swallowed_row = re.compile(rf"\n.*(?:{suffixes}){re.escape(delimiter)}", re.IGNORECASE)
+
+    rows: list[tuple[str, list[Any]]] = []
+    for number, cells in rows_of(body, delimiter, path):
+        place = f"{path}, line {number}"
+        if cells[0].lstrip("\ufeff") == header[0] and cells[1 : len(header)] == header[1:]:
+            continue  # files that were joined end to end
+        row: list[Any] = _fitted(cells, len(header), texts, delimiter, place)
+        for index in texts:
+            if "\n" in row[index] and swallowed_row.search(row[index]):
+                raise LynError(f"{place}: a quote is not closed until a later row; close it")
+            row[index] = list_in(row[index])
+        rows.append((place, row))
+    if vqg.matches(header):
+        return vqg.read(header, rows, path, reading)
+    return read_rows(_FORMATS.get(delimiter, "CSV table"), header, rows, reading, str(path))
+
+
+def _fitted(
+    cells: list[str], width: int, texts: list[int], delimiter: str, place: str
+) -> list[str]:
+    """A row with one cell for each column."""
+    if len(cells) <= width:
+        return cells + [""] * (width - len(cells))
+    if not "".join(cells[width:]).strip():
+        return cells[:width]
+    if texts == [width - 1] and delimiter != "\t":  # a last column typed without quotes
+        return [*cells[: width - 1], delimiter.join(cells[width - 1 :])]
+    raise LynError(
+        f"{place}: {len(cells)} cells under {width} headings; "
+        f"put quotes around text that holds {delimiter!r}, or give every column a heading"
+    )
+
+
+def _find_header(
+    lines: list[str], delimiters: str, path: Path, reading: Reading
+) -> tuple[str, list[str], int]:
+    """The delimiter, the columns' names and their line, which is 0 if the table has none."""
+    flagged = {plain(name) for name in (reading.image_column, reading.text_column) if name}
+    unflagged = dataclasses.replace(reading, image_column=None, text_column=None)
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(" \t,;"))
+    best: tuple[tuple[int, int], str, list[str], int] | None = None
+    for number, line in islice(filled, _HEADER_WITHIN_ROWS):
+        cuts = [(delimiter, _cut(line, delimiter, path)) for delimiter in delimiters]
+        data = [(d, cells) for d, cells in cuts if len(cells) > 1 and _is_file(cells[0])]
+        if data and best is None:
+            delimiter, cells = min(data, key=lambda cut: len(cut[1][0]))
+            if len(cells) == 2 or (delimiter != "\t" and not any(map(_is_file, cells[1:]))):
+                _check_headless(cells, path, number)
+                return delimiter, ["image", "text"], number - 1
+        if any(_is_file(cell) for _, cells in cuts if len(cells) > 1 for cell in cells):
+            break
+        for delimiter, cells in cuts:
+            if len(cells) < 2:
+                continue
+            known = sum(plain(cell) in flagged for cell in cells) * 2
+            known += bool(image_columns(cells, unflagged, ""))
+            known += any(text_columns([cell], unflagged, "") for cell in cells)
+            score = (known, len(cells) if known < 2 else 0)
+            if best is None or score > best[0]:
+                best = (score, delimiter, cells, number)
+    if best is None:
+        raise Unrecognised(
+            f"{path}: no annotations in a known format; "
+            "a table needs a first line that names its columns, such as image,caption"
+        )
+    _, delimiter, header, number = best
+    while not header[-1].strip():
+        header.pop()
+    return delimiter, header, number
+
+
+def _check_headless(cells: list[str], path: Path, number: int) -> None:
+    """Without headings, a row must be an image and its text and nothing more."""
+    if not all(cell.startswith(" ") or not cell for cell in cells[2:]):
+        raise Unrecognised(
+            f"{path}, line {number}: a table of {len(cells)} columns has no headings; "
+            "add a first line that names them, such as image,caption,split"
+        )
+
+
+def _cut(line: str, delimiter: str, path: Path) -> list[str]:
+    try:
+        return next(rows_of(line, delimiter, path), (0, []))[1]
+    except LynError:  # a cell goes on to the next line
+        return line.split(delimiter)
+
+
+def _is_file(cell: str) -> bool:
+    return has_image_suffix(cell.strip())

@@ -1,0 +1,68 @@
+"""Says what a data set holds: as plain data, and as text for a terminal."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from lyn_tf.datasets.records import SPLITS, Dataset, Example
+
+_SHOWN = 3
+_SHOWN_LENGTH = 200
+
+
+def record(example: Example) -> dict[str, Any]:
+    return {"image": example.name, "split": example.split, "annotations": list(example.annotations)}
+
+
+def summarize(dataset: Dataset) -> dict[str, Any]:
+    counts = [len(example.annotations) for example in dataset.examples]
+    splits = {name: dataset.split(name) for name in SPLITS}
+    return {
+        "source": dataset.source,
+        "format": dataset.format,
+        "images": len(counts),
+        "annotations": sum(counts),
+        "splits": {
+            name: {"images": len(part), "annotations": sum(len(e.annotations) for e in part)}
+            for name, part in splits.items()
+        },
+        "annotations_per_image": {
+            "min": min(counts),
+            "mean": sum(counts) / len(counts),
+            "max": max(counts),
+        },
+        "unlabelled": len(dataset.unlabelled),
+        "examples": [record(example) for example in dataset.examples[:_SHOWN]],
+        "skipped": [{"place": item.place, "reason": item.reason} for item in dataset.skipped],
+        "notes": list(dataset.notes),
+    }
+
+
+def describe(dataset: Dataset) -> str:
+    summary = summarize(dataset)
+    lines = [f"{dataset.source}: {dataset.format}", "", f"{'':<6}{'images':>10}{'annotations':>14}"]
+    for name, part in (*summary["splits"].items(), ("all", summary)):
+        lines.append(f"{name:<6}{part['images']:>10,}{part['annotations']:>14,}")
+    least, mean, most = summary["annotations_per_image"].values()
+    spread = f"{least}" if least == most else f"{least} to {most}, {mean:.1f} on average"
+    lines += ["", f"Annotations per image: {spread}"]
+    if dataset.unlabelled:
+        lines.append(f"Images with no annotation, kept apart: {len(dataset.unlabelled):,}")
+
+    lines += ["", "Examples"]
+    for example in dataset.examples[:_SHOWN]:
+        lines.append(f"  {example.name} ({example.split})")
+        lines += [f"    {text[:_SHOWN_LENGTH]}" for text in example.annotations[:2]]
+    if dataset.skipped:
+        lines += ["", f"Skipped: {len(dataset.skipped):,} (--json lists them all)"]
+        for reason, count in Counter(item.reason for item in dataset.skipped).most_common():
+            places = [item.place for item in dataset.skipped if item.reason == reason]
+            lines += [f"  {reason}: {count:,}", *(f"    {place}" for place in places[:_SHOWN])]
+    if dataset.notes:
+        lines += ["", *dataset.notes]
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a terminal shows them rather than obeys them."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda match: repr(match[0])[1:-1], text)
