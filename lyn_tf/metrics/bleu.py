@@ -23,9 +23,9 @@ def bleu_statistics(
     for counts, theirs in zip(ours.orders, table.corpus.orders, strict=True):
         keys, inverse = np.unique(pair(image_of[theirs.sentence], theirs.gram), return_inverse=True)
         most = np.zeros(len(keys), np.int64)
-        np.maximum.at(most, inverse, theirs.count)
+        np.maximum.at(most, inverse, theirs.times)
         places, found = find(keys, pair(counts.sentence, counts.gram))
-        matched = np.minimum(counts.count[found], most[places[found]])
+        matched = np.minimum(counts.times[found], most[places[found]])
         columns.append(np.bincount(counts.sentence[found], matched, minlength=len(candidates)))
     columns += [(ours.lengths - order).clip(min=0) for order in range(ORDERS)]
 

@@ -8,8 +8,8 @@ import numpy as np
 from lyn_tf.config.fields import suggestion
 from lyn_tf.errors import LynError
 from lyn_tf.metrics.bleu import bleu, bleu_statistics
-from lyn_tf.metrics.cider import Cider, Groups
-from lyn_tf.metrics.ngrams import distinct_ngrams
+from lyn_tf.metrics.cider import Cider
+from lyn_tf.metrics.ngrams import Groups, distinct_ngrams
 from lyn_tf.metrics.rouge import rouge_l
 from lyn_tf.text import tokenize
 
@@ -27,6 +27,7 @@ CAPTION_METRICS = (
     "oracle_spice",
     "distinct_4grams",
 )
+_OF_WHOLE_LISTS = {"oracle_cider", "oracle_meteor", "oracle_spice", "distinct_4grams"}
 _OPT_IN = ("spice", "oracle_spice")
 _OPT_IN_REASON = "SPICE runs only on request: name it, as in `lyn score --metrics spice`"
 
@@ -59,18 +60,16 @@ def score_captions(
     reasons = dict.fromkeys(_OPT_IN, _OPT_IN_REASON) if metrics is None else {}
     wanted = set(keys) - set(reasons)
 
-    whole_lists = any(key.startswith(("oracle_", "distinct_")) for key in wanted)
-    length = LIST_LENGTH if whole_lists else 1
+    length = LIST_LENGTH if wanted & _OF_WHOLE_LISTS else 1
     candidates = [list(map(tokenize, texts[:length])) or [[]] for texts in lists.values()]
     truths = [list(map(tokenize, references[name])) for name in lists]
 
     results: _Results = {}
     for family, compute in _FAMILIES.items():
-        if wanted.intersection(family):
-            # Only an oracle score and the count of 4-grams look beyond the best caption.
-            deep = family[-1] in wanted and family[-1].startswith(("oracle_", "distinct_"))
+        if asked := wanted.intersection(family):
+            length = LIST_LENGTH if asked & _OF_WHOLE_LISTS else 1
             try:
-                results |= compute(candidates if deep else [c[:1] for c in candidates], truths)
+                results |= compute([each[:length] for each in candidates], truths)
             except LynError as error:
                 reasons |= dict.fromkeys(family, str(error))
 

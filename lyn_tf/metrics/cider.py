@@ -1,15 +1,13 @@
 """CIDEr-D (Vedantam, Zitnick and Parikh 2015), which pycocoevalcap reports as CIDEr."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lyn_tf.metrics.ngrams import (
     ORDERS,
     Counts,
+    Groups,
     Ngrams,
     NgramTable,
-    Sentence,
     flatten,
     pair,
     spans,
@@ -18,8 +16,6 @@ from lyn_tf.metrics.ngrams import (
 
 LENGTH_SIGMA = 6.0
 SCALE = 10.0
-
-Groups = Sequence[Sequence[Sentence]]
 
 
 class Cider:
@@ -87,7 +83,7 @@ class Cider:
 
 def _weights(counts: Counts, idf: np.ndarray, sentences: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's TF-IDF weight, and each sentence's norm (1 in place of 0)."""
-    weight = counts.count * idf.take(counts.gram, mode="clip")
+    weight = counts.times * idf.take(counts.gram, mode="clip")
     norm = np.sqrt(np.bincount(counts.sentence, weight**2, minlength=sentences))
     return weight, np.where(norm > 0, norm, 1.0)
 
@@ -104,8 +100,8 @@ def _matches(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _divided(ngrams: Ngrams, at: int) -> tuple[Ngrams, Ngrams]:
     """The first `at` sentences, and the rest."""
     heads, tails = [], []
-    for sentence, gram, count in ngrams.orders:
+    for sentence, gram, times in ngrams.orders:
         row = np.searchsorted(sentence, at)
-        heads.append(Counts(sentence[:row], gram[:row], count[:row]))
-        tails.append(Counts(sentence[row:] - at, gram[row:], count[row:]))
+        heads.append(Counts(sentence[:row], gram[:row], times[:row]))
+        tails.append(Counts(sentence[row:] - at, gram[row:], times[row:]))
     return Ngrams(ngrams.lengths[:at], heads), Ngrams(ngrams.lengths[at:], tails)

@@ -9,6 +9,7 @@ import numpy as np
 ORDERS = 4
 
 Sentence = Sequence[str]
+Groups = Sequence[Sequence[Sentence]]  # the sentences of each image
 
 
 class Counts(NamedTuple):
@@ -16,7 +17,7 @@ class Counts(NamedTuple):
 
     sentence: np.ndarray
     gram: np.ndarray
-    count: np.ndarray
+    times: np.ndarray
 
 
 class Ngrams(NamedTuple):
@@ -96,7 +97,7 @@ def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return which, np.arange(len(which)) + (starts - (np.cumsum(sizes) - sizes))[which]
 
 
-def flatten(groups: Sequence[Sequence[Sentence]]) -> tuple[list[Sentence], np.ndarray]:
+def flatten(groups: Groups) -> tuple[list[Sentence], np.ndarray]:
     """All the groups' sentences, and the group of each."""
     sizes = np.fromiter(map(len, groups), np.int64, len(groups))
     return list(chain.from_iterable(groups)), np.repeat(np.arange(len(groups)), sizes)

@@ -11,7 +11,8 @@ from lyn_tf.text.rules import RENAMED, RULES, UNSPACED, Rule
 
 _UNSPACED_LETTER = rf"(?=[\p{{L}}\p{{M}}\p{{N}}]){UNSPACED}"
 _CLUSTER = regex.compile(rf"({_UNSPACED_LETTER}[\p{{M}}\u0e33\u0eb3\uff9e\uff9f]*)")
-_NUMBER_SIGNS = "\ufe0f\u20e3"  # they turn a digit into an emoji
+# A soft hyphen, and the marks that draw a character as an emoji.
+_INVISIBLE = dict.fromkeys(map(ord, "\xad\ufe0f\u20e3"))
 
 
 def is_unspaced(token: str) -> bool:
@@ -27,7 +28,7 @@ class _Match(NamedTuple):
 
 def lex(text: str, *, last: bool = True) -> Iterator[tuple[str, str]]:
     """Yields each token with the way it was written. `last` says that nothing follows `text`."""
-    text = text.translate(dict.fromkeys(map(ord, "\xad" + _NUMBER_SIGNS)))
+    text = text.translate(_INVISIBLE)
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     # The odd pieces are clusters, and the even ones what stands between them.
     for index, piece in enumerate(_CLUSTER.split(text)):
@@ -62,8 +63,7 @@ def _normalized(written: str, rule: Rule) -> tuple[str, str]:
     if rule.kind == "clitic":
         written = regex.sub("&apos;|[\x92’]", "'", written)
         return regex.sub("[\x91‘‛]", "`", written).lower(), written
-    written = written.replace(" ", "\xa0")
-    token = written.lower().replace("&amp;", "&")
+    token = written.lower().replace(" ", "\xa0").replace("&amp;", "&")
     if token in RENAMED:
         return RENAMED[token], written
     if regex.match(r"\(|[<>]?[:;=]", token):  # a telephone number or a face

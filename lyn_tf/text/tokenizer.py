@@ -18,12 +18,8 @@ _ABBREVIATIONS = frozenset(
 )
 _PLAIN = re.compile(r'"?(?:([A-Za-z]+(?:-[A-Za-z]+)*|[0-9]+)?([.,;:?!]?)"?|(\'s)|-|\')')
 # A chunk after which a token may go on ("1 1/2", a tag), or whose period may be a sentence's.
-_OPEN_ENDED = re.compile(
-    rf"(?:[0-9]\)?|(?<![A-Za-z])(?:[A-Za-z]|{'|'.join(rules.NUMBER_ABBREVIATIONS.split())})\.)$"
-    r"|<[A-Za-z!?/]",
-    re.IGNORECASE,
-)
-_CROSSES_SPACE = re.compile(r"\d\)?\s+\d|\.(?:\s|$)|<")
+_OPEN_ENDED = re.compile(r"(?:\d\)?|[A-Za-z]\.)$|<[A-Za-z!?/]")
+_NUMBER_GOES_ON = re.compile(r"\d")
 
 _tokens_of: dict[str, tuple[str, ...]] = {}
 _words_of: dict[str, Words] = {}
@@ -50,35 +46,35 @@ def words(text: str) -> list[tuple[str, str]]:
     for index, chunk in enumerate(chunks):
         known = _words_of.get(chunk)
         if known is None:
-            if not _OPEN_ENDED.search(chunk):
-                known = _remember(chunk)
-            elif _CROSSES_SPACE.search(" ".join(chunks[index : index + 2])):
+            known = _plain(chunk)
+            if not _OPEN_ENDED.search(chunk) or (known is not None and chunk.endswith(".")):
+                known = _remember(chunk, _lex(chunk, last=False) if known is None else known)
+            elif known is None or _NUMBER_GOES_ON.match(" ".join(chunks[index + 1 : index + 2])):
                 return found + list(_lex(" ".join(chunks[index:]), last=True))
-            else:
-                known = _read(chunk)
         found += known
     return found
 
 
-def _remember(chunk: str) -> Words:
+def _plain(chunk: str) -> Words | None:
+    """Reads an ordinary word or number, with its punctuation. None for anything harder."""
+    match = _PLAIN.fullmatch(chunk)
+    if not match:
+        return None
+    written = match[1] or match[3]
+    if not written:
+        return ()
+    token = written.lower()
+    abbreviated = match[2] == "." and (len(token) == 1 or token in _ABBREVIATIONS)
+    return None if abbreviated or token in rules.FUSED else ((token, written),)
+
+
+def _remember(chunk: str, found: Words) -> Words:
     if len(_words_of) >= MOST_CHUNKS_REMEMBERED:
         _words_of.clear()
         _tokens_of.clear()
-    found = _words_of[chunk] = _read(chunk)
+    _words_of[chunk] = found
     _tokens_of[chunk] = tuple(token for token, _ in found)
     return found
-
-
-def _read(chunk: str) -> Words:
-    if plain := _PLAIN.fullmatch(chunk):
-        written = plain[1] or plain[3]
-        if not written:
-            return ()
-        token = written.lower()
-        abbreviated = plain[2] == "." and (len(token) == 1 or token in _ABBREVIATIONS)
-        if not abbreviated and token not in rules.FUSED:
-            return ((token, written),)
-    return _lex(chunk, last=False)
 
 
 def _lex(text: str, *, last: bool) -> Words:

@@ -1,7 +1,6 @@
 """Words to ids, and the tables that turn ids back into text."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ PAD, START, END, UNKNOWN = range(4)
 _SPECIAL_FORMS = ("", "", "", "<unk>")
 
 _FINAL_MARKS = frozenset(".?!。？！．।॥؟۔։።។။།")
-_JOINS_LEFT = re.compile(r"'(?:[msd]|re|ve|ll)|n't|-r[rsc]b-|[%°™®²³]")
+_JOINS_LEFT = re.compile(r"'(?:[msd]|re|ve|ll)|n't|-r[rsc]b-|[%°™®²³]|[?!]+")
 _JOINS_RIGHT = re.compile(r"-l[rsc]b-|[a-z]*\$|[¥₹]|'t|[yj]['’]")
 _FUSED_WORDS = {halves: word for word, halves in FUSED.items()}
 
@@ -143,7 +142,7 @@ def _capitalized(form: str) -> str:
 
 def _uncapitalized(form: str) -> str:
     """Leaves alone "I", "NASA" and "McCoy"."""
-    lower = unicodedata.normalize("NFC", form.lower())
+    lower = form.lower()
     return lower if form != "I" and _capitalized(lower) == form else form
 
 

@@ -1,0 +1,58 @@
+"""A results file set beside its references, ready to be scored."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from lyn_tf import datasets
+from lyn_tf.config.reading import Reading
+from lyn_tf.errors import LynError
+from lyn_tf.metrics.captions import LIST_LENGTH
+from lyn_tf.metrics.matching import match_results
+from lyn_tf.metrics.results import read_results
+
+
+@dataclass(frozen=True)
+class Submission:
+    """`lists` and `references` hold the same images. `notes` say what a reader should know."""
+
+    lists: dict[str, list[str]]
+    references: dict[str, tuple[str, ...]]
+    notes: list[str]
+
+
+def read_submission(path: str, source: str, reading: Reading, split: str | None) -> Submission:
+    """Keeps the images of the results file at `path` that have references in `source`."""
+    results = read_results(path, reading.encoding)
+    dataset = datasets.read(source, reading, need_images=False)
+    examples = dataset.split(split) if split else dataset.examples
+    where = f"the {split} split of {source}" if split else source
+    if not examples:
+        raise LynError(f"{where} has no annotated images: see `lyn data` for the splits it has")
+    matched = match_results(results, examples)
+    if not matched.lists:
+        raise LynError(
+            f"{path}: none of its images (such as {results[0].image!r}) is in {where} "
+            f"(which has such as {examples[0].name!r}); check --references and --split"
+        )
+
+    scored = [example for example in examples if example.name in matched.lists]
+    sizes = Counter(example.split for example in examples)
+    counts = Counter(example.split for example in scored)
+    shares = (f"{count:,} of {sizes[name]:,} in {name}" for name, count in sorted(counts.items()))
+    notes = [f"Images scored: {', '.join(shares)}."]
+    if matched.unknown:
+        first = matched.unknown[0]
+        notes.append(
+            f"Images left out, having no references in {where}: "
+            f"{len({result.image for result in matched.unknown}):,}. "
+            f"The first is {first.image!r} ({first.place})."
+        )
+    if any(len(captions) > LIST_LENGTH for captions in matched.lists.values()):
+        notes.append(f"Only the first {LIST_LENGTH} captions of an image count.")
+    if len(scored) == 1:
+        notes.append("CIDEr weighs words by how few images have them, so one image scores 0.")
+    return Submission(
+        {example.name: matched.lists[example.name] for example in scored},
+        {example.name: example.annotations for example in scored},
+        notes,
+    )
