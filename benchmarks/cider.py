@@ -4,6 +4,7 @@ Run as a script, this file is the pycocoevalcap command: `python cider.py LISTS 
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -38,11 +39,13 @@ def prepare(data: Path, scratch: Path) -> tuple[Callable[[], dict], Callable[[],
             print(json.dumps({"image": image, "captions": captions, "scores": scores}), file=file)
 
     ours = ["-m", "lyn_tf", "score", lists, "--references", folder, "--metrics", *KEYS, "--json"]
-    return lambda: _run(ours), lambda: _run([__file__, lists, token_file])
+    return lambda: _run(ours, scratch), lambda: _run([__file__, lists, token_file], scratch)
 
 
-def _run(arguments: list) -> dict:
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
+def _run(arguments: list, scratch: Path) -> dict:
+    """Both sides keep their bytecode, as an install does, so a first call is slower."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "pyc")}
+    done = subprocess.run([sys.executable, *arguments], env=env, capture_output=True, check=True)
     values = json.loads(done.stdout)
     return {key: values[key] for key in KEYS}
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.config.reading import Reading
@@ -29,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from lyn_tf.console import say
     from lyn_tf.metrics import score_captions
     from lyn_tf.metrics.captions import checked_metrics
     from lyn_tf.metrics.submission import read_submission
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     if metrics and scores.unavailable:
         raise LynError(next(iter(scores.unavailable.values())))
     for note in submission.notes:
-        say(note)
+        print(note, file=sys.stderr)
     values = scores.values | {"images": len(submission.lists)}
     if arguments.json:
         print(json.dumps(values | {"unavailable": scores.unavailable}, indent=2))

@@ -8,6 +8,7 @@ from lyn_tf.metrics.ngrams import (
     Groups,
     Ngrams,
     NgramTable,
+    find,
     flatten,
     pair,
     spans,
@@ -91,10 +92,10 @@ def _weights(counts: Counts, idf: np.ndarray, sentences: int) -> tuple[np.ndarra
 def _matches(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All the (i, j) with left[i] == right[j]."""
     order = np.argsort(right)
-    ordered = right[order]
-    starts = np.searchsorted(ordered, left)
-    i, place = spans(starts, np.searchsorted(ordered, left, side="right") - starts)
-    return i, order[place]
+    keys, starts, sizes = np.unique(right[order], return_index=True, return_counts=True)
+    places, found = find(keys, left)
+    which, place = spans(starts[places[found]], sizes[places[found]])
+    return np.flatnonzero(found)[which], order[place]
 
 
 def _divided(ngrams: Ngrams, at: int) -> tuple[Ngrams, Ngrams]:

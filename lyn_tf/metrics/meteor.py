@@ -17,7 +17,9 @@ from lyn_tf.metrics.ngrams import Groups, Sentence
 PATIENCE_SECONDS = 180.0
 
 # A heap that starts large and one collector thread make its paraphrase table load soonest.
-_ARGUMENTS = "-Xms1G -Xmx2G -XX:+UseSerialGC -jar meteor-1.5.jar - - -stdio -l en -norm"
+_JAVA_OPTIONS = "-Xms1G -Xmx2G -XX:+UseSerialGC"
+# The table is named because the program cannot find it in a folder whose path has a space.
+_ARGUMENTS = "-jar meteor-1.5.jar - - -stdio -l en -norm -a data/paraphrase-en.gz"
 
 
 def meteor(
@@ -105,7 +107,7 @@ def _started(patience: float) -> Iterator[_Program]:
     with tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
-                [*java_command("METEOR"), *_ARGUMENTS.split()],
+                [*java_command("METEOR"), *_JAVA_OPTIONS.split(), *_ARGUMENTS.split()],
                 cwd=program_folder("METEOR"),
                 env=java_environment(),
                 stdin=subprocess.PIPE,

@@ -35,7 +35,7 @@ class NgramTable:
 
     def __init__(self, sentences: Sequence[Sentence]) -> None:
         self._words: dict[str, int] = {}
-        self._keys = [np.zeros(0, np.int64)] * ORDERS
+        self._keys = [np.zeros(0, np.int64)] * ORDERS  # sorted; words need none
         self.corpus, self._words, self._keys = self._count(sentences)
         self.sizes = [len(self._words), *map(len, self._keys[1:])]
 
@@ -84,11 +84,9 @@ def tally(owner: np.ndarray, grams: np.ndarray) -> Counts:
 
 
 def find(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each key stands in a sorted array, and whether it is there at all."""
+    """Where each key stands in a sorted array of `pair`s, and whether it is there at all."""
     places = np.searchsorted(ordered, keys)
-    found = places < len(ordered)
-    found[found] = ordered[places[found]] == keys[found]
-    return places, found
+    return places, np.append(ordered, -1)[places] == keys
 
 
 def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

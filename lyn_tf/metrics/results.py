@@ -42,7 +42,8 @@ def _records(text: str, name: str) -> Iterator[tuple[Any, str]]:
     if not text.strip():
         return
     if not text.lstrip().startswith(("[", "{")):
-        raise LynError(f"{name} is not JSON or JSON Lines: {_SHAPES}")
+        opening = _shown(text.lstrip().partition("\n")[0])
+        raise LynError(f"{name} is not JSON, since it opens with {opening}: {_SHAPES}")
     for value, place in _values(text, name):
         if isinstance(value, dict):
             value = next((value[k] for k in _WRAPPERS if isinstance(value.get(k), list)), value)

@@ -31,14 +31,18 @@ def listing(folder):
 
 
 @needs_java
-def test_meteor_equals_pycocoevalcap_under_any_locale(monkeypatch):
-    before = listing(program_folder("METEOR"))
+def test_meteor_equals_pycocoevalcap_in_any_locale_and_folder(monkeypatch, tmp_path):
+    install = tmp_path / "My Programs" / "pycocoevalcap"
+    shutil.copytree(program_folder("METEOR"), install / "meteor")
+    before = listing(install)
     with monkeypatch.context() as patch:
+        patch.syspath_prepend(install.parent)
+        assert program_folder("METEOR") == install / "meteor"
         patch.setenv("_JAVA_OPTIONS", "-Duser.language=de -Duser.country=DE")
         patch.setenv("LC_ALL", "C")
         scores = score_captions(LISTS, REFERENCES, ["meteor", "oracle_meteor"])
     assert scores.unavailable == {}
-    assert listing(program_folder("METEOR")) == before
+    assert listing(install) == before
 
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Dfile.encoding=UTF-8 -Duser.language=en")
     theirs = Meteor()
