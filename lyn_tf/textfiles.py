@@ -44,12 +44,16 @@ def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
         raise LynError(f"{path}: {error.strerror or error}; check the path") from None
     text = _decode(data, os.fspath(path), encoding).lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
-        raise LynError(f"{path} is not a text file; if it is, name its encoding with --encoding")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise LynError(
+            f"{path}, line {line}: a zero byte, which text does not have; "
+            "remove it, or name the file's encoding with --encoding"
+        )
     return re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text
 
 
 def parse_json(text: str, place: str) -> Any:
-    """Parses JSON. `place` names the text in an error."""
+    """Parses JSON. `place` names the text in an error: a file, or `FILE, line N`."""
     if text.count("[") + text.count("{") > MAX_JSON_NESTING and _nesting(text) > MAX_JSON_NESTING:
         raise LynError(
             f"{place}: JSON is nested more than {MAX_JSON_NESTING} levels deep; flatten it"
@@ -57,7 +61,7 @@ def parse_json(text: str, place: str) -> Any:
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, " if "\n" in text else ""
+        where = "" if re.search(r", line \d+$", place) else f"line {error.lineno}, "
         raise LynError(
             f"{place}, {where}column {error.colno}: not valid JSON "
             f"({error.msg.removesuffix(' at')}); mend it there"
@@ -112,15 +116,20 @@ def _wide_encoding(data: bytes) -> str:
         if "\ufffd" not in sample.decode(name, "replace"):
             return name
     even, odd = zeros[0] + zeros[2], zeros[1] + zeros[3]
-    if len(data) % 2 == 0 and max(even, odd) > 2 * min(even, odd):
+    stray = sum(map(sample.count, range(9))) * 10 < len(sample) and _is_utf8(data)
+    if len(data) % 2 == 0 and max(even, odd) > 2 * min(even, odd) and not stray:
         return "utf-16-le" if odd > even else "utf-16-be"
     return "latin-1"  # keeps the zeros, for which the file is refused
+
+
+def _is_utf8(data: bytes) -> bool:
+    return "\ufffd" not in data.decode("utf-8", "replace")
 
 
 def _code_page(data: bytes, place: str) -> str:
     """The one code page in which the words beyond ASCII make sense."""
     lines = [line for line in data.splitlines() if not line.isascii()]
-    words = re.findall(rb"[A-Za-z\x80-\xff]+", b"\n".join(lines)[: 10 * _SAMPLE_BYTES])
+    words = re.findall(rb"[@-~\x80-\xff]+", b"\n".join(lines)[: 10 * _SAMPLE_BYTES])
     sample = b" ".join([word for word in words if not word.isascii()][: _SAMPLE_BYTES // 10])
     as_utf8 = sample.decode("utf-8", "replace")
     if 2 * as_utf8.count("\ufffd") <= len(re.findall(r"[^\x00-\x7f]", as_utf8)):
@@ -146,7 +155,7 @@ def _code_page(data: bytes, place: str) -> str:
 def _fits(sample: bytes, page: str, alphabets: tuple[str, ...]) -> bool:
     """Whether the letters are all of one alphabet, and no symbol stands inside a word."""
     text = sample.decode(page, "replace").replace("İ", "I").lower()
-    if "\ufffd" in text or re.search(r"[a-z](?![’‘´–—…·“”\xa0\xad×°])[^\w ][a-z]", text):
+    if "\ufffd" in text or re.search(r"[a-z](?![’‘´–—…·“”\xa0\xad×°])[^\w -~][a-z]", text):
         return False
     if re.search(r"[a-z]{2}[¹³¼½¾]|[¹³¼½¾][a-z]{2}", text):
         return False

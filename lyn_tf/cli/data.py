@@ -2,13 +2,12 @@
 
 import argparse
 import dataclasses
-import json
 
 from lyn_tf import datasets
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.config.reading import Reading
 from lyn_tf.console import say
-from lyn_tf.datasets.summary import describe, printable, record, summarize
+from lyn_tf.datasets.summary import as_json, describe, printable, record, summarize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +24,13 @@ def run(arguments: argparse.Namespace) -> None:
     dataset = _read(arguments.path, Reading(**given(arguments, Reading)))
     if arguments.dump:
         for example in dataset.examples:
-            print(json.dumps(record(example)))
+            print(as_json(record(example)))
         if dataset.skipped:
             say(f"Skipped {len(dataset.skipped):,}: run without --dump to see why.")
         for note in dataset.notes:
             say(printable(note))
     elif arguments.json:
-        print(json.dumps(summarize(dataset), indent=2))
+        print(as_json(summarize(dataset), indent=2))
     else:
         print(describe(dataset))
 

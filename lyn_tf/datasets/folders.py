@@ -88,7 +88,7 @@ def _join(folder: Path, found: dict[Path, Listing]) -> Listing:
 
 
 def _read_metadata(folder: Path, files: list[Path], reading: Reading) -> Listing:
-    """Hugging Face's layout: each metadata file names the images below it, and folders are splits."""
+    """Hugging Face's layout: metadata names the images below it, and folders are splits."""
     if len({file.parent for file in files}) < len(files):
         raise LynError(f"{folder} has both metadata.csv and metadata.jsonl; give the path of one")
     joined = Listing("image folder with metadata", ordered=len(files) == 1)
@@ -97,7 +97,7 @@ def _read_metadata(folder: Path, files: list[Path], reading: Reading) -> Listing
         joined.merge(read_file(file, reading), split=None, folder="", prefix=prefix)
     if not any(entry.split for entry in joined.entries):
         for level in (0, 1):
-            words = [(entry.name.split("/")[:-1] + ["", ""])[level] for entry in joined.entries]
+            words = [[*entry.name.split("/")[:-1], "", ""][level] for entry in joined.entries]
             splits = list(map(split_named, words))
             if None not in splits and len(set(splits)) > 1:
                 for entry, split in zip(joined.entries, splits, strict=True):

@@ -6,15 +6,17 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from lyn_tf.datasets.listing import Entry, is_absolute
+from lyn_tf.datasets.listing import Entry, is_absolute, split_in
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 
 _IMAGE_FOLDER = re.compile(
-    r"(.*[-_ ])?(images?|imgs?|photos?|pictures|pics)|jpegimages|flicke?r8k_dataset|(train|val|test)\d+",
+    r"(.*[-_ ])?(images?|imgs?|photos?|pictures|pics)|jpegimages|flicke?r8k_dataset"
+    r"|(train|val|test)\d+",
     re.IGNORECASE,
 )
 _TEXT_FOLDER = re.compile(r"(.*[-_ ])?(annotations?|captions?|texts?|labels)", re.IGNORECASE)
@@ -75,8 +77,14 @@ class ImageFinder:
         homes = [self.home]
         if not given and is_text_folder(self.home.resolve().name):
             homes.append(Path(os.path.normpath(self.home / "..")))
-        near = [sub for home in homes for sub in subfolders(home) if is_image_folder(sub.name)]
-        self._roots = [str(root) for root in (self.home, *near, *homes[1:])]
+        subs = [sub for home in homes for sub in subfolders(home)]
+        near = [sub for sub in subs if is_image_folder(sub.name)]
+        split = split_in(source.stem) if source.is_file() else None
+        own = [sub for sub in subs if split and split_in(sub.name) == split]
+        usual = [sub for sub in near if sub.name.lower() == "images"]
+        near = sorted({*near, *own})
+        tiers = (homes[:1], own, usual, [sub for sub in near if sub not in own + usual], homes[1:])
+        self._tiers = [[str(root) for root in tier] for tier in tiers if tier]
         self._whole = [self.home] if given else near  # folders that are all pictures
         self._depth = None if given or source.is_dir() else 1
 
@@ -96,7 +104,7 @@ class ImageFinder:
         return len(self._candidates(entry)) > 1
 
     def others(self, named: Collection[tuple[str, str]]) -> dict[str, str]:
-        """Name to file, for the images that lie among the `named` (name, file) but are not named."""
+        """Name to file, for the other images in the folders of the `named` (name, file)."""
         bases: dict[str, str] = {}  # for each folder in use, what its images' names start from
         for name, path in named:
             folder = path.rpartition("/")[0]
@@ -121,12 +129,14 @@ class ImageFinder:
         return found
 
     def _exactly(self, entry: Entry) -> str | None:
+        """The file of just this name in the likeliest place, unless two places are as likely."""
         if entry.name.startswith("/"):
-            places = [entry.name]
-        else:
-            tails = (f"{entry.folder}/{entry.name}", entry.name) if entry.folder else (entry.name,)
-            places = [f"{root}/{tail}" for tail in tails for root in self._roots]
-        return next(filter(os.path.isfile, places), None)
+            return next(filter(os.path.isfile, [entry.name]), None)
+        for tail in (f"{entry.folder}/{entry.name}", entry.name) if entry.folder else (entry.name,):
+            for roots in self._tiers:
+                if hits := list(filter(os.path.isfile, (f"{root}/{tail}" for root in roots))):
+                    return hits[0] if len(hits) == 1 else None
+        return None
 
     def _loosely(self, entry: Entry) -> str | None:
         candidates = self._candidates(entry)
@@ -140,7 +150,8 @@ class ImageFinder:
         parts = _parts(name)
         scored = []
         for path, own in self._index.get(parts[-1] if parts else "", ()):
-            shared = len(os.path.commonprefix([parts[-2::-1], own[-2::-1]])) + 1
+            same = map(str.__eq__, parts[-2::-1], own[-2::-1])
+            shared = 1 + sum(takewhile(bool, same))
             if shared == min(len(parts), len(own)) or is_absolute(name):
                 scored.append((shared, path))
         best = max(scored, default=(0, ""))[0]

@@ -20,6 +20,9 @@ def settle_splits(entries: Sequence[Entry]) -> list[str]:
     if given == {None}:
         notes.append("No splits were given: a hash of each name puts 80/10/10% in train/val/test.")
         notes += _divide(entries, copies, test_share=HELD_OUT)
+        if copies:
+            count = sum(len(group) - 1 for group in copies)
+            notes.append(f"Copies of a picture share its split ({count:,} found).")
     elif "train" not in given:
         notes.append("No image is in the train split, so this data can only be scored against.")
     elif "val" not in given:
@@ -70,8 +73,9 @@ def _divide(entries: Sequence[Entry], copies: list[list[Entry]], test_share: flo
 
 def _identical(entries: Sequence[Entry]) -> list[list[Entry]]:
     """Sets of byte-identical files, grouped entries first. Few files are read, and fewer whole."""
-    groups = [[entry for entry in entries if entry.image is not None]]
-    for key in (_size, _glimpse, _digest):
+    groups = _alike([[entry for entry in entries if entry.image is not None]], _size)
+    groups = [group for group in groups if _size(group[0])]  # an empty file is no picture
+    for key in (_glimpse, _digest):
         groups = _alike(groups, key)
     return [sorted(group, key=lambda e: (e.group is None, e.name)) for group in groups]
 

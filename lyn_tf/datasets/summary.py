@@ -1,5 +1,6 @@
 """Says what a data set holds: as plain data, and as text for a terminal."""
 
+import json
 import re
 from collections import Counter
 from typing import Any
@@ -61,6 +62,12 @@ def describe(dataset: Dataset) -> str:
     if dataset.notes:
         lines += ["", *dataset.notes]
     return "\n".join(map(printable, lines))
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    """JSON in which any language is legible, with control characters and line breaks escaped."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def printable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 import struct
 import sys
 from collections.abc import Iterator
@@ -97,7 +98,7 @@ def _builder(name: str) -> Any:
         return tfds.builder_from_directory(name)
     known = tfds.list_builders(with_community_datasets=False)
     base = name.partition("/")[0]
-    if base.partition(":")[0] not in known:
+    if re.sub(r":[\d*.]+$", "", base) not in known:
         raise LynError(
             f"tfds:{name}: no such data set{suggestion(base, known)}; "
             "give a name from the catalog, or the folder that holds a dataset_info.json"

@@ -30,10 +30,16 @@ def read_file(path: Path, reading: Reading) -> Listing:
             raise Unrecognised(f"{path} {advice}")
 
     text = read_text(path, reading.encoding)
-    if not re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text) and path.suffix.lower() != ".json":
+    if not text or text.isspace():
+        raise Unrecognised(f"{path} is empty; give a file of annotations")
+    by_line = path.suffix.lower() in (".jsonl", ".ndjson")
+    is_json = by_line or path.suffix.lower() == ".json"
+    if not is_json and not re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text):
         lines = lines_of(text, path)
         return flickr.read(lines, path) or delimited.read(lines, path, reading)
-    if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text) or path.suffix.lower() in (".jsonl", ".ndjson"):
+    if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text) or (
+        by_line and not re.match(r"\s*(\[|\{\s*\n)", text)
+    ):
         return json_table.read_lines(lines_of(text, path), path, reading)
     document = parse_json(text, str(path))
     del text

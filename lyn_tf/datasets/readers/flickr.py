@@ -5,43 +5,81 @@ from pathlib import Path
 
 from lyn_tf.datasets.images import has_image_suffix
 from lyn_tf.datasets.listing import Listing
+from lyn_tf.datasets.readers.cells import rows_of
 from lyn_tf.errors import LynError
 
 FORMAT = "Flickr token file"
 
-_TOKEN = re.compile(r"([^\t]+?)#\d+ *(?:\t(.*))?")
-_SPACED_TOKEN = re.compile(r"([^\t,;]+?)#\d+\s(.*)")  # an editor has made spaces of the tab
+_START = re.compile(r'("?)([^\t,;"]+?)#\d+\1(?: *([\t,;])|\s)')
+_NAME = re.compile(r"(.+)#\d+\s*")
+_TOKEN = re.compile(r"([^\t]+?#\d+)(?:\s(.*))?")
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"\s*')
 _BARS_HEADER = re.compile(r"image_name\| comment_number\| comment,*\s*")
-_BARS = re.compile(r"([^|]+)\| *\d+\|?(.*?),*")  # one line of the original lacks the second bar
+_BARS = re.compile(r"([^|]+)\| *\d+\|?(.*)")  # one line of the original lacks the second bar
 _TITLE_LINES = 10
 
 
 def read(lines: list[str], path: Path) -> Listing | None:
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    if rows and _BARS_HEADER.fullmatch(rows[0][1]):
-        listing, rows, patterns = Listing("Flickr30k table"), rows[1:], [_BARS]
-    else:
-        listing, patterns = Listing(FORMAT), [_TOKEN, _SPACED_TOKEN]
-        starts = [_begins(line) for _, line in rows[:_TITLE_LINES]]
-        if 2 * sum(starts) < len(starts) or not starts:
-            return None
-        if first := starts.index(True):
-            listing.notes.append(f"{path.name}: the lines above line {rows[first][0]} are ignored.")
-        rows = rows[first:]
+    if _BARS_HEADER.fullmatch(rows[0][1]):
+        return _read_bars(rows[1:], path)
+    starts = [_start(line) for _, line in rows[:_TITLE_LINES]]
+    found = [start for start in starts if start]
+    if 2 * len(found) < len(starts) or (found[0][3] != "\t" and not starts[0]):
+        return None
 
-    for number, line in rows:
-        match = patterns[0].fullmatch(line) or patterns[-1].fullmatch(line)
-        if match is None:
-            raise LynError(
-                f"{path}, line {number}: expected an image's name, a number and a caption, "
-                f"as on the other lines, not {line[:60]!r}; mend or remove the line"
-            )
-        listing.add(match[1], [match[2] or ""], f"{path}, line {number}")
+    listing = Listing(FORMAT)
+    if title := starts.index(found[0]):
+        listing.notes.append(f"{path.name}: the lines above line {rows[title][0]} are ignored.")
+        rows = rows[title:]
+    delimiter = found[0][3] or "\t"
+    if found[0][1] or delimiter != "\t" or _saved_by_spreadsheet([line for _, line in rows]):
+        above = rows[0][0] - 1
+        cut = list(rows_of("\n" * above + "\n".join(lines[above:]), delimiter, path))
+    else:
+        cut = [(number, _cells(line)) for number, line in rows]
+    if delimiter == "\t" and len(cut) > 1 and all("".join(cells[2:]).strip() for _, cells in cut):
+        raise LynError(f"{path}: a token file has two columns; remove the others")
+    for number, (key, *text) in cut:
+        name = _NAME.fullmatch(key)
+        if name is None:
+            raise _bad_line(path, number, key)
+        while len(text) > 1 and not text[-1]:
+            text.pop()
+        listing.add(name[1], [delimiter.join(text)], f"{path}, line {number}")
     return listing
 
 
-def _begins(line: str) -> bool:
-    if _TOKEN.fullmatch(line):
-        return "\t" in line
-    match = _SPACED_TOKEN.fullmatch(line)
-    return match is not None and has_image_suffix(match[1])
+def _start(line: str) -> re.Match[str] | None:
+    match = _START.match(line)
+    return match if match and (match[3] == "\t" or has_image_suffix(match[2])) else None
+
+
+def _cells(line: str) -> list[str]:
+    if "\t" in line:
+        return line.split("\t")
+    match = _TOKEN.fullmatch(line)  # an editor has made spaces of the tab
+    return [match[1], match[2] or ""] if match else [line]
+
+
+def _saved_by_spreadsheet(lines: list[str]) -> bool:
+    """In the original, quotes are text. A spreadsheet wraps each cell that has one, or a comma."""
+    quoted = [line.partition("\t")[2] for line in lines if '"' in line]
+    return all(map(_QUOTED.fullmatch, quoted)) and any('""' in t or "," in t for t in quoted)
+
+
+def _read_bars(rows: list[tuple[int, str]], path: Path) -> Listing:
+    listing = Listing("Flickr30k table")
+    for number, line in rows:
+        match = _BARS.fullmatch(line)
+        if match is None:
+            raise _bad_line(path, number, line)
+        listing.add(match[1], [match[2].rstrip(",")], f"{path}, line {number}")
+    return listing
+
+
+def _bad_line(path: Path, number: int, line: str) -> LynError:
+    return LynError(
+        f"{path}, line {number}: expected an image's name, a number and a caption, "
+        f"as on the other lines, not {line[:60]!r}; mend or remove the line"
+    )

@@ -59,7 +59,7 @@ class Sidecars:
 
 
 def _key(relative: Path) -> str:
-    """A path without the folders that only part pictures from text, as `images/` and `captions/`."""
+    """A path without folders that only part pictures from text, as `images/` and `captions/`."""
     folders = [
         part
         for part in relative.parts[:-1]

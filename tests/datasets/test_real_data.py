@@ -1,0 +1,42 @@
+from collections import Counter
+
+import pytest
+
+from lyn_tf.config.reading import Reading
+from lyn_tf.datasets import SPLITS, read
+
+
+@pytest.mark.parametrize(
+    ("path", "flags", "counts"),
+    [
+        ("flickr8k", {}, [6000, 1000, 1000]),
+        ("coco_mini", {}, [80, 79, 0]),
+        ("vqg", {"allow_missing": True, "task": "question"}, [257, 125, 123]),
+    ],
+)
+def test_images_in_each_split(real_data, path, flags, counts):
+    dataset = read(real_data / path, Reading(**flags))
+    assert [len(dataset.split(split)) for split in SPLITS] == counts
+
+
+def test_flickr8k_reports_what_it_leaves_out(real_data):
+    reasons = Counter(item.reason for item in read(real_data / "flickr8k").skipped)
+    assert reasons == {"in no split": 91, "image not found": 1}
+
+
+def test_pascal_has_fifty_references_for_each_image(real_data):
+    dataset = read(real_data / "annotations/pascal50S.mat", need_images=False)
+    assert Counter(len(example.annotations) for example in dataset.examples) == {50: 1000}
+
+
+@pytest.mark.parametrize(
+    ("file", "count"),
+    [("flickr8k_kaggle_captions.txt", 8091), ("karpathy_flickr8k_excerpt.json", 1807)],
+)
+def test_flickr8k_has_the_same_text_in_each_form(real_data, file, count):
+    tokens = {e.name: e.annotations for e in read(real_data / "flickr8k").examples}
+    images = Reading(images=str(real_data / "flickr8k/images"))
+    other = {e.name: e.annotations for e in read(real_data / "annotations" / file, images).examples}
+    shared = tokens.keys() & other.keys()
+    assert (len(other), len(shared)) == (count, min(count, 8000))
+    assert [name for name in shared if tokens[name] != other[name]] == []
