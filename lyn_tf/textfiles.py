@@ -27,8 +27,20 @@ _ALPHABETS = {
     "cp1250": ("ąćęłńóśźż", "áäčďéěíĺľňóôŕřšťúůýž", "áéíóöőúüű", "čćđšž", "ăâîşţ"),
     "cp1254": ("âçğıîöşûü",),
     "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž", "äõöüšž"),
+    "mac_roman": _WESTERN,  # Excel's CSV on a Mac
 }
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gbk", "cp949", "cp950"]
+_OTHER_SCRIPTS = [
+    "cp1251",
+    "koi8_r",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    "cp932",
+    "gbk",
+    "cp949",
+    "cp950",
+]
 _SAMPLE_BYTES = 100_000
 
 
@@ -153,8 +165,13 @@ def _code_page(data: bytes, place: str) -> str:
 
 
 def _fits(sample: bytes, page: str, alphabets: tuple[str, ...]) -> bool:
-    """Whether the letters are all of one alphabet, and no symbol stands inside a word."""
-    text = sample.decode(page, "replace").replace("İ", "I").lower()
+    """Whether the letters are all of one alphabet, and no symbol or capital is inside a word."""
+    text = sample.decode(page, "replace").replace("İ", "I")
+    if any(letter.isupper() for letter in re.findall(r"(?<=[a-z]{2})[^\x00-\x7f]", text)):
+        return False
+    text = text.lower()
+    if page == "cp1252" and re.search("õ[^e]", text):  # Hungarian's ő
+        return False
     if "\ufffd" in text or re.search(r"[a-z](?![’‘´–—…·“”\xa0\xad×°])[^\w -~][a-z]", text):
         return False
     if re.search(r"[a-z]{2}[¹³¼½¾]|[¹³¼½¾][a-z]{2}", text):

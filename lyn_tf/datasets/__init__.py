@@ -1,6 +1,9 @@
 """Reads data sets in the formats that people have, all into the same records."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lyn_tf.config.reading import Reading
@@ -28,6 +31,18 @@ __all__ = [
 _DEFAULTS = Reading()
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles, which the collector would search in vain."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def read(
     source: str | os.PathLike[str] | None, reading: Reading = _DEFAULTS, *, need_images: bool = True
 ) -> Dataset:
@@ -47,7 +62,9 @@ def read(
 
         listing = tfds.read(name.removeprefix("tfds:"), reading)
     elif name and (Path(name).is_file() or Path(name).is_dir()):
-        listing = read_path(Path(name), reading)
+        with _collector_paused():
+            listing = read_path(Path(name), reading)
     else:
         raise LynError(f"{name}: no such file or folder; check the path")
-    return assemble(listing, name, reading, need_images=need_images)
+    with _collector_paused():
+        return assemble(listing, name, reading, need_images=need_images)

@@ -1,6 +1,7 @@
 """Settles which split each image is in, and looks for the same picture on both sides."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
@@ -104,7 +105,7 @@ def _glimpse(entry: Entry) -> bytes:
     if not isinstance(entry.image, Path):
         return b""
     with entry.image.open("rb", buffering=0) as file:
-        file.seek(_size(entry) // 2)
+        file.seek(file.seek(0, os.SEEK_END) // 2)
         return file.read(_GLIMPSE_BYTES)
 
 

@@ -166,6 +166,16 @@ def test_a_folder_must_have_one_set_of_annotations(tmp_path, write, pictures):
         read(tmp_path)
 
 
+def test_other_files_in_the_folder_are_passed_over(tmp_path, write, pictures):
+    pictures("a.jpg")
+    write("t.csv", table("a.jpg"))
+    write("package.json", {"name": "photos", "description": "Our photographs"})
+    write("todo.txt", "crop them, then label")
+    dataset = read(tmp_path)
+    assert files(dataset) == {"a.jpg": "a.jpg"}
+    assert "package.json" in dataset.notes[0]
+
+
 def test_find_images(tmp_path, pictures):
     wanted = pictures("[x]/a.PNG", "b.tif")
     pictures("._b.tif", ".cache/c.jpg", "__MACOSX/d.jpg", "e.txt")

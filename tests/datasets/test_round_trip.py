@@ -67,8 +67,8 @@ def tokens(data):
 
 
 def bars(data):
-    lines = [f"{name}| 0| {text}" for name, text in pairs(data)]
-    return "\n".join(["image_name| comment_number| comment", *lines])
+    body = [(name, " 0", f" {text}") for name, text in pairs(data)]
+    return table([("image_name", " comment_number", " comment"), *body], delimiter="|")
 
 
 def vqg(data):
@@ -100,7 +100,7 @@ FORMATS = {
     "json in a cell": (cells(json.dumps), ""),
     "python in a cell": (cells(repr), ""),
     "tokens": (tokens, "\n\t"),
-    "bars": (bars, "\n,"),
+    "bars": (bars, ""),
     "vqg": (vqg, "-"),
     "json lines": (json_lines, ""),
     "json object": (json.dumps, ""),

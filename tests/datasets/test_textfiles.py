@@ -29,6 +29,7 @@ def test_unicode_is_read_with_or_without_a_mark(write, text, encoding, mark):
         ("cp1250", "Mały chłopiec biegnie przez łąkę"),
         ("cp1250", "Černý pes běží přes řeku"),
         ("cp1254", "Küçük kız bahçede koşuyor ve ağaca bakıyor"),
+        ("mac_roman", "It’s a café"),
         ("cp1251", RUSSIAN),
         ("cp932", "犬が公園の芝生の上を走っています。\n二人の子供が海辺でボールで遊んでいます。"),
     ],

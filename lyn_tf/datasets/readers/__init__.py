@@ -35,7 +35,7 @@ def read_file(path: Path, reading: Reading) -> Listing:
     by_line = path.suffix.lower() in (".jsonl", ".ndjson")
     is_json = by_line or path.suffix.lower() == ".json"
     if not is_json and not re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text):
-        lines = lines_of(text, path)
+        lines = flickr.mend_kaggle_table(lines_of(text, path))
         return flickr.read(lines, path) or delimited.read(lines, path, reading)
     if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text) or (
         by_line and not re.match(r"\s*(\[|\{\s*\n)", text)

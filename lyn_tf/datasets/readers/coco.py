@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ def read(document: Any, path: Path, reading: Reading) -> Listing | None:
     if not isinstance(document, dict) or not {"images", "annotations"} <= document.keys():
         return None
     annotations = objects_of(document["annotations"], f"{path}, annotations")
-    keys = list(dict.fromkeys(key for annotation in annotations for key in annotation))
+    keys = list(dict.fromkeys(chain.from_iterable(annotations)))
     columns = text_columns(keys, reading, str(path))
     if not columns or "image_id" not in keys:
         raise Unrecognised(
@@ -27,8 +28,12 @@ def read(document: Any, path: Path, reading: Reading) -> Listing | None:
     key = keys[columns[0]]
     texts: dict[str, list[str]] = defaultdict(list)
     for index, annotation in enumerate(annotations):
-        place = f"{path}, annotations[{index}]"
-        texts[text_of(annotation.get("image_id"), place)] += texts_of(annotation.get(key), place)
+        owner, text = annotation.get("image_id"), annotation.get(key)
+        if type(owner) is int and type(text) is str:  # nearly always, and much quicker
+            texts[str(owner)].append(text)
+        else:
+            place = f"{path}, annotations[{index}]"
+            texts[text_of(owner, place)] += texts_of(text, place)
 
     listing = Listing("COCO caption JSON")
     folder = re.search(r"(train|val|test)\d{4}", path.stem)

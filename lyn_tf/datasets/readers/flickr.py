@@ -1,4 +1,4 @@
-"""Flickr8k's and Flickr30k's token files, and the form of the latter with bars that Kaggle has."""
+"""Flickr8k's and Flickr30k's token files: `name.jpg#0`, a tab and a caption on each line."""
 
 import re
 from pathlib import Path
@@ -14,15 +14,11 @@ _START = re.compile(r'("?)([^\t,;"]+?)#\d+\1(?: *([\t,;])|\s)')
 _NAME = re.compile(r"(.+)#\d+\s*")
 _TOKEN = re.compile(r"([^\t]+?#\d+)(?:\s(.*))?")
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+"\s*')
-_BARS_HEADER = re.compile(r"image_name\| comment_number\| comment,*\s*")
-_BARS = re.compile(r"([^|]+)\| *\d+\|?(.*)")  # one line of the original lacks the second bar
 _TITLE_LINES = 10
 
 
 def read(lines: list[str], path: Path) -> Listing | None:
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    if _BARS_HEADER.fullmatch(rows[0][1]):
-        return _read_bars(rows[1:], path)
     starts = [_start(line) for _, line in rows[:_TITLE_LINES]]
     found = [start for start in starts if start]
     if 2 * len(found) < len(starts) or (found[0][3] != "\t" and not starts[0]):
@@ -43,7 +39,10 @@ def read(lines: list[str], path: Path) -> Listing | None:
     for number, (key, *text) in cut:
         name = _NAME.fullmatch(key)
         if name is None:
-            raise _bad_line(path, number, key)
+            raise LynError(
+                f"{path}, line {number}: expected an image's name, a number and a caption, "
+                f"as on the other lines, not {key[:60]!r}; mend or remove the line"
+            )
         while len(text) > 1 and not text[-1]:
             text.pop()
         listing.add(name[1], [delimiter.join(text)], f"{path}, line {number}")
@@ -68,18 +67,10 @@ def _saved_by_spreadsheet(lines: list[str]) -> bool:
     return all(map(_QUOTED.fullmatch, quoted)) and any('""' in t or "," in t for t in quoted)
 
 
-def _read_bars(rows: list[tuple[int, str]], path: Path) -> Listing:
-    listing = Listing("Flickr30k table")
-    for number, line in rows:
-        match = _BARS.fullmatch(line)
-        if match is None:
-            raise _bad_line(path, number, line)
-        listing.add(match[1], [match[2].rstrip(",")], f"{path}, line {number}")
-    return listing
-
-
-def _bad_line(path: Path, number: int, line: str) -> LynError:
-    return LynError(
-        f"{path}, line {number}: expected an image's name, a number and a caption, "
-        f"as on the other lines, not {line[:60]!r}; mend or remove the line"
-    )
+def mend_kaggle_table(lines: list[str]) -> list[str]:
+    """Kaggle's Flickr30k table lacks a bar on one line, and some copies pad lines with commas."""
+    if not re.fullmatch(r"image_name\| comment_number\| comment,*\s*", lines[0]):
+        return lines
+    if lines[0].endswith(","):
+        lines = [line.rstrip(",") for line in lines]
+    return [re.sub(r"^([^|]+\| \d+) {3}(?=[^|]+$)", r"\1|", line) for line in lines]

@@ -33,9 +33,13 @@ def read(document: Any, path: Path, reading: Reading) -> Listing:
             return read(document[lists[0]], path, reading)
         elif lists == ["images"]:
             return read(document["images"], path, reading)
-        else:
+        elif reading.image_column or any(map(_is_file, document.values())):
             records = [(str(path), document)]
     return _read_records("JSON table", records, path, reading)
+
+
+def _is_file(value: Any) -> bool:
+    return isinstance(value, str) and has_image_suffix(value)
 
 
 def _holds_records(value: Any) -> bool:

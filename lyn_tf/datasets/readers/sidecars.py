@@ -4,7 +4,14 @@ from collections import defaultdict
 from pathlib import Path
 
 from lyn_tf.config.reading import Reading
-from lyn_tf.datasets.images import find_images, is_image_folder, is_text_folder, stem_of, walk
+from lyn_tf.datasets.images import (
+    IMAGE_SUFFIXES,
+    find_images,
+    is_image_folder,
+    is_text_folder,
+    stem_of,
+    walk,
+)
 from lyn_tf.datasets.listing import Listing, lines_of, split_named
 from lyn_tf.datasets.records import Skipped
 from lyn_tf.textfiles import read_text
@@ -25,7 +32,10 @@ class Sidecars:
             by_key[_key(file.relative_to(folder).with_suffix(""))].append(file)
         self._home = Path(reading.images or folder)
         self._pairs: dict[Path, list[Path]] = {}
-        for image in find_images(self._home) if self._files else ():
+        stems = {stem_of(file.stem) for file in self._files}
+        names = (path.rpartition("/")[2] for path in walk(self._home, IMAGE_SUFFIXES))
+        any_pair = stems and not stems.isdisjoint(map(stem_of, names))
+        for image in find_images(self._home) if any_pair else ():
             key = _key(image.relative_to(self._home))
             files = by_key.get(stem_of(key), []) + by_key.get(key, [])
             self._pairs[image] = [file for file in files if file.parent == image.parent] or files
