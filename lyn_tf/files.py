@@ -1,0 +1,58 @@
+"""Writing files so that a crash leaves the old one or the new one, never a part."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.errors import LynError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Gives a hidden path at which to make a file or a folder, then renames it to `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{uuid.uuid4().hex}")
+    try:
+        yield draft
+        for file in draft.rglob("*") if draft.is_dir() else [draft]:
+            if file.is_file():
+                with file.open("rb+") as handle:
+                    os.fsync(handle.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise LynError(
+            f"cannot write {path}: {error.strerror or error}; "
+            "free some space or choose another folder, then run the command again"
+        ) from error
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        elif draft.exists():
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        # A file name that is not UTF-8 becomes an escape, which JSON reads back as it was.
+        draft.write_bytes(text.encode("utf-8", errors="backslashreplace"))
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False) + "\n")
+
+
+def write_json_lines(path: Path, values: Iterable[Any]) -> None:
+    write_text(path, "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
+
+
+def check_version(found: Any, supported: int, place: Path) -> None:
+    if not isinstance(found, int) or found > supported:
+        raise LynError(
+            f"{place} has format version {found}, and this lyn_tf reads up to {supported}: "
+            "upgrade lyn_tf"
+        )

@@ -1,0 +1,106 @@
+"""Starts TensorFlow quietly, and chooses how to compute from the hardware found."""
+
+import logging
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Compute:
+    """What a run computes with. `precision` is that of products; weights are always float32."""
+
+    device: str
+    precision: str
+    onednn: bool
+    xla: bool
+
+    @property
+    def policy(self) -> str:
+        """The Keras name of the precision."""
+        return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
+
+    def __str__(self) -> str:
+        state = {True: "on", False: "off"}
+        return (
+            f"{self.device}, {self.precision}, oneDNN {state[self.onednn]}, XLA {state[self.xla]}"
+        )
+
+
+def import_tensorflow(onednn: bool | None = None) -> ModuleType:
+    """Imports TensorFlow without its start-up noise. Only the first import can choose oneDNN."""
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ["KERAS_BACKEND"] = "tensorflow"
+        if onednn is not None:
+            os.environ["TF_ENABLE_ONEDNN_OPTS"] = str(int(onednn))
+        elif "avx2" in _processor("flags").split():
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+        with quiet_stderr():
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+        for name in ("tensorflow", "absl"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+    return sys.modules["tensorflow"]
+
+
+def choose_compute(
+    precision: str = "auto", onednn: bool | None = None, xla: bool | None = None
+) -> Compute:
+    tf = import_tensorflow(onednn)
+    uses_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    gpus = [
+        tf.config.experimental.get_device_details(gpu)
+        for gpu in tf.config.get_visible_devices("GPU")
+    ]
+    if precision == "auto":
+        precision = best_precision(gpus, _processor("flags").split(), uses_onednn)
+    if gpus:
+        device = gpus[0].get("device_name", "GPU")
+    else:
+        device = _processor("model name") or platform.processor() or "CPU"
+    if xla is None or xla:
+        with quiet_stderr():  # XLA announces its first compilation, whatever the log level
+            tf.function(tf.square, jit_compile=True)(tf.ones([2]))
+    return Compute(device, precision, uses_onednn, xla=xla is None or xla)
+
+
+def best_precision(gpus: list[dict[str, Any]], processor_flags: list[str], onednn: bool) -> str:
+    """bfloat16 only where its products are native: emulated, they are slower than float32."""
+    if gpus:
+        native = all(gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in gpus)
+    else:
+        native = onednn and not {"avx512_bf16", "amx_bf16"}.isdisjoint(processor_flags)
+    return "bfloat16" if native else "float32"
+
+
+@contextmanager
+def quiet_stderr() -> Iterator[None]:
+    """Drops what C++ libraries write to standard error, unless TF_CPP_MIN_LOG_LEVEL asks for it."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
+        yield
+        return
+    sys.stderr.flush()
+    saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(sink)
+
+
+def _processor(field: str) -> str:
+    try:
+        lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    except OSError:
+        return ""
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(field)), "")

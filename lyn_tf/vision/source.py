@@ -1,0 +1,63 @@
+"""Where a run's features come from: its encoder, loaded only when needed, or the user."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from lyn_tf.datasets import Example, Skipped
+from lyn_tf.errors import LynError
+from lyn_tf.vision.encoders import Encoder, EncoderKey, load_encoder
+from lyn_tf.vision.extraction import Encoded, ImageEncoder, encode_images
+from lyn_tf.vision.features import Features
+from lyn_tf.vision.store import FeatureStore
+
+
+def cache_folder(given: str | None) -> Path:
+    return Path(given or os.environ.get("LYN_CACHE_DIR") or platformdirs.user_cache_path("lyn_tf"))
+
+
+class EncoderSource:
+    """The encoder that `key` names. Its weights must be the very ones that the key was made from."""
+
+    def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
+        self.key, self._xla = key, xla
+        self._loaded = {key.precision: loaded} if loaded else {}
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.key)
+
+    def encoder(self, precision: str) -> Encoder:
+        if precision not in self._loaded:
+            encoder = load_encoder(self.key.name, self.key.size, precision)
+            if encoder.key.weights != self.key.weights:
+                raise LynError(
+                    f"the encoder {self.key.name!r} now has other weights than the run was trained "
+                    "with: put back that version, or train into a new --out"
+                )
+            self._loaded[precision] = encoder
+        return self._loaded[precision]
+
+    def stored(self, examples: Sequence[Example], cache: Path) -> Encoded:
+        return encode_images(examples, FeatureStore(cache, self.key), lambda: self._image_encoder)
+
+    def fresh(self, examples: Sequence[Example]) -> Encoded:
+        """Features in memory, for images that are seen once."""
+        kept, rows, skipped = [], list[np.ndarray](), []
+        results = self._image_encoder([example.read for example in examples])
+        for example, result in zip(examples, results, strict=True):
+            if isinstance(result, str):
+                skipped.append(Skipped(example.name, result))
+            else:
+                kept.append(example)
+                rows.append(result)
+        return Encoded(kept, Features(rows.__getitem__, range(len(rows))), skipped)
+
+    @cached_property
+    def _image_encoder(self) -> ImageEncoder:
+        return ImageEncoder(self.encoder(self.key.precision), xla=self._xla)
