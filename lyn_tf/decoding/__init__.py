@@ -1,0 +1,1 @@
+"""Finding likely captions: by search, or among a given pool."""

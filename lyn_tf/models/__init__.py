@@ -1,0 +1,1 @@
+"""The models that give the loss of a label for an image."""

@@ -1,0 +1,226 @@
+"""The adaptive-attention captioner of Lu et al. 2017.
+
+Shapes: B images, G labels an image, T tokens a label, R regions, P packed rows, one a token.
+"""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.models import lstm
+from lyn_tf.models.attention import RowsByImage, additive_scores
+from lyn_tf.models.kernels import Dropout, pad_rows, round_up
+from lyn_tf.text import START
+
+ROWS = 64  # packed rows are padded to a multiple of this
+COSINE_SCALE = 8.0
+_NO_DROPOUT = Dropout()
+
+
+class Context(NamedTuple):
+    """What is computed once an image, and shared by all of its labels or beams."""
+
+    gates: tf.Tensor  # [B, GATES × units], the whole image's input to the LSTM
+    values: tf.Tensor  # [B, R, units]
+    keys: tf.Tensor  # [B, R, units]
+    absent: tf.Tensor  # [B, R], 0 for a region and very negative for padding
+
+
+class Captioner(keras.Model):
+    def __init__(
+        self,
+        *,
+        words: int,
+        width: int,
+        units: int,
+        attention: str = "cosine",
+        dropout: float = 0.0,
+        precision: str = "float32",
+        xla: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(name="captioner", dtype="float32")
+        self.width, self.units, self.attention, self.dropout = width, units, attention, dropout
+        self.precision, self.xla = tf.as_dtype(precision), xla
+        chance = np.random.default_rng([seed, 1])
+
+        def weight(name: str, start: np.ndarray, trainable: bool = True) -> keras.Variable:
+            variable = self.add_weight(start.shape, "zeros", name=name, trainable=trainable)
+            variable.assign(start.astype(np.float32))
+            return variable
+
+        def kernel(name: str, inputs: int, outputs: int) -> keras.Variable:
+            return weight(name, chance.uniform(-1, 1, (inputs, outputs)) / np.sqrt(inputs))
+
+        gates = lstm.GATES * units
+        self.feature_mean = weight("feature_mean", np.zeros((2, width)), trainable=False)
+        self.feature_deviation = weight("feature_deviation", np.ones((2, width)), trainable=False)
+        self.image_kernel = kernel("image_kernel", width, units)
+        self.image_bias = weight("image_bias", np.zeros(units))
+        self.region_kernel = kernel("region_kernel", width, units)
+        self.region_bias = weight("region_bias", np.zeros(units))
+        self.embedding = weight("embedding", chance.normal(0, 0.3, (words, units)))
+        self.word_gate_kernel = kernel("word_gate_kernel", units, gates)
+        self.image_gate_kernel = kernel("image_gate_kernel", units, gates)
+        self.recurrent_kernel = kernel("recurrent_kernel", units, gates)
+        self.gate_bias = weight("gate_bias", np.zeros(gates))
+        self.key_kernel = kernel("key_kernel", units, units)
+        self.query_kernel = kernel("query_kernel", units, units)
+        self.sentinel_kernel = kernel("sentinel_kernel", units, units)
+        if attention == "additive":
+            self.score_kernel = kernel("score_kernel", units, 1)
+        self.output_kernel = kernel("output_kernel", units, words)
+        self.output_bias = weight("output_bias", np.zeros(words))
+        self.built = True
+
+    def adapt(self, mean: np.ndarray, deviation: np.ndarray, word_counts: np.ndarray) -> None:
+        """Standardizes features as in the training set, and starts from its words' frequencies."""
+        self.feature_mean.assign(mean)
+        self.feature_deviation.assign(deviation)
+        shares = (word_counts + 0.1) / (word_counts + 0.1).sum()
+        self.output_bias.assign(np.log(shares).astype(np.float32))
+
+    def look(
+        self,
+        vector: tf.Tensor,
+        regions: tf.Tensor,
+        region_mask: tf.Tensor,
+        drop: Dropout = _NO_DROPOUT,
+    ) -> Context:
+        def standard(features: tf.Tensor, kind: int) -> tf.Tensor:
+            mean, deviation = self.feature_mean.value[kind], self.feature_deviation.value[kind]
+            return self._low((tf.cast(features, tf.float32) - mean) * (1 / deviation))
+
+        whole = self._dense(drop(standard(vector, 0)), self.image_kernel, self.image_bias)
+        gates = self._dense(drop(tf.nn.relu(whole)), self.image_gate_kernel, self.gate_bias)
+        shape = [tf.shape(regions)[0], tf.shape(regions)[1], self.units]
+        regions = standard(tf.reshape(regions, [-1, self.width]), 1)
+        values = drop(tf.nn.relu(self._dense(regions, self.region_kernel, self.region_bias)))
+        keys = self._comparable(self._dense(values, self.key_kernel))
+        absent = tf.where(region_mask, 0.0, -1e9)
+        return Context(gates, tf.reshape(values, shape), tf.reshape(keys, shape), absent)
+
+    def call(self, inputs: dict[str, tf.Tensor], training: bool = False) -> dict[str, tf.Tensor]:
+        """Teacher forcing. Gives, for each token of `labels` [B, G, T]:
+
+        `loss`, its negative log-probability; `uniform_loss`, the mean loss of all words there;
+        `visual`, the attention on regions rather than on the sentinel; and `attention`, [B, G, T, R].
+        """
+        labels, mask = inputs["labels"], inputs["label_mask"]
+        drop = Dropout(self.dropout, inputs["seed"]) if training else _NO_DROPOUT
+        context = self.look(inputs["vector"], inputs["regions"], inputs["region_mask"], drop)
+
+        # The LSTM takes captions longest first, so that each step runs on the first few alone.
+        shape = tf.shape(labels)
+        captions = tf.reshape(labels, [-1, shape[2]])
+        lengths = tf.reshape(tf.reduce_sum(tf.cast(mask, tf.int32), -1), [-1])
+        order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+        steps = tf.maximum(tf.reduce_max(lengths), 1)
+        going = tf.reduce_sum(tf.cast(lengths > tf.range(steps)[:, None], tf.int32), 1)
+        sizes = tf.minimum(round_up(tf.maximum(going, 1), 8), tf.size(order))
+        before = tf.pad(tf.gather(captions, order), [[0, 0], [1, 0]], constant_values=START)
+        distinct, words = tf.unique(tf.reshape(tf.transpose(before[:, :steps]), [-1]))
+        embedded = drop(self._low(tf.gather(self.embedding.value, pad_rows(distinct, ROWS))))
+        hidden, sentinel = lstm.unroll(
+            self._dense(embedded, self.word_gate_kernel),
+            tf.gather(context.gates, order // shape[1]),
+            self._low(self.recurrent_kernel.value),
+            tf.reshape(words, [steps, -1]),
+            sizes,
+            self.xla,
+        )
+
+        # The rest takes real tokens alone, in the order of their images.
+        places = tf.cast(tf.where(mask), tf.int32)  # [P, 3]
+        image, label, position = tf.unstack(places, axis=1)
+        rank = tf.gather(tf.math.invert_permutation(order), image * shape[1] + label)
+        rows = pad_rows(tf.gather(tf.cumsum(sizes, exclusive=True), position) + rank, ROWS)
+        logits, attention = self._emit(
+            context, image, tf.gather(hidden, rows), tf.gather(sentinel, rows), drop, training
+        )
+        targets = pad_rows(tf.gather_nd(labels, places), ROWS)
+        loss = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
+        chosen = tf.gather(logits, targets, batch_dims=1)
+        packed = {
+            "loss": loss,
+            "uniform_loss": loss + chosen - tf.reduce_mean(logits, 1),
+            "visual": 1 - attention[:, -1],
+            "attention": attention[:, :-1],
+        }
+        return {
+            name: tf.scatter_nd(
+                places, values[: tf.size(image)], tf.concat([shape, tf.shape(values)[1:]], 0)
+            )
+            for name, values in packed.items()
+        }
+
+    def word_gates(self) -> tf.Tensor:
+        """Every word's input to the LSTM, so that decoding only looks it up."""
+        return self._dense(self._low(self.embedding.value), self.word_gate_kernel)
+
+    def start(self, rows: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
+        """The state before the first word."""
+        return tf.zeros([rows, self.units], self.precision), tf.zeros([rows, self.units])
+
+    def step(
+        self,
+        context: Context,
+        word_gates: tf.Tensor,
+        image: tf.Tensor,  # [P], sorted
+        words: tf.Tensor,  # [P]
+        state: tuple[tf.Tensor, tf.Tensor],  # each [P, units]
+    ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
+        """Reads a word in each row. Gives the next word's log-probabilities and the new state."""
+        count, multiple = tf.size(image), 16
+        hidden, memory = (pad_rows(part, multiple) for part in state)
+        gates = tf.gather(word_gates, pad_rows(words, multiple))
+        gates += tf.gather(context.gates, pad_rows(image, multiple))
+        new = lstm.cell(gates + self._dense(hidden, self.recurrent_kernel), memory)
+        logits, _ = self._emit(context, image, new.hidden, new.sentinel, _NO_DROPOUT, False)
+        return tf.nn.log_softmax(logits[:count]), (new.hidden[:count], new.memory[:count])
+
+    def _emit(
+        self,
+        context: Context,
+        image: tf.Tensor,
+        hidden: tf.Tensor,
+        sentinel: tf.Tensor,
+        drop: Dropout,
+        training: bool,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Gives logits [P, words], and attention [P, R + 1] with the sentinel's last."""
+        rows = RowsByImage(image, tf.shape(context.keys)[0], tf.shape(hidden)[0])
+        query = self._comparable(self._dense(hidden, self.query_kernel))
+        sentinel_key = self._comparable(self._dense(sentinel, self.sentinel_kernel))
+        if self.attention == "additive":
+            weights = self._low(self.score_kernel.value)[:, 0]
+            scores = additive_scores(
+                rows.spread(query), context.keys, weights, rows.counts, self.xla, training
+            )
+            sentinel_score, scale = tf.tanh(query + sentinel_key) * weights, 1.0
+        else:
+            scores = tf.matmul(rows.spread(query), context.keys, transpose_b=True)
+            sentinel_score, scale = query * sentinel_key, COSINE_SCALE
+        scores = rows.pack(tf.cast(scores, tf.float32) + context.absent[:, None])
+        sentinel_score = tf.reduce_sum(tf.cast(sentinel_score, tf.float32), 1, keepdims=True)
+        attention = tf.nn.softmax(scale * tf.concat([scores, sentinel_score], 1))
+
+        on_regions, on_sentinel = self._low(attention[:, :-1]), self._low(attention[:, -1:])
+        seen = rows.pack(rows.spread(on_regions) @ context.values) + on_sentinel * sentinel
+        logits = self._dense(drop(seen + hidden), self.output_kernel, self.output_bias)
+        return tf.cast(logits, tf.float32), attention
+
+    def _comparable(self, rows: tf.Tensor) -> tf.Tensor:
+        if self.attention == "additive":
+            return rows
+        return self._low(tf.nn.l2_normalize(tf.cast(rows, tf.float32), 1, epsilon=1e-6))
+
+    def _dense(self, rows: tf.Tensor, kernel: Any, bias: Any = None) -> tf.Tensor:
+        product = rows @ self._low(kernel.value)
+        return product if bias is None else tf.nn.bias_add(product, self._low(bias.value))
+
+    def _low(self, values: tf.Tensor) -> tf.Tensor:
+        """To the precision of products."""
+        return tf.cast(tf.convert_to_tensor(values), self.precision)

@@ -1,0 +1,45 @@
+"""Small tensor helpers that keep a step fast: few distinct shapes, fused element-wise work."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+
+@functools.cache
+def fused(function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
+    """`function`, compiled by XLA once for each shape that it meets."""
+    return tf.function(function, jit_compile=True, autograph=False) if xla else function
+
+
+def round_up(count: tf.Tensor, multiple: int) -> tf.Tensor:
+    """oneDNN and XLA generate code for each new shape, so sizes are kept to a few values."""
+    return (count + multiple - 1) // multiple * multiple
+
+
+def pad_rows(rows: tf.Tensor, multiple: int, value: tf.Tensor | int = 0) -> tf.Tensor:
+    count = tf.shape(rows)[0]
+    widths = [[0, round_up(count, multiple) - count]] + [[0, 0]] * (rows.shape.rank - 1)
+    return tf.pad(rows, widths, constant_values=value)
+
+
+class Dropout:
+    """Stateless dropout: each use draws from the seed and from how many uses came before it."""
+
+    def __init__(self, rate: float = 0.0, seed: tf.Tensor | None = None) -> None:
+        self._threshold = round(rate * 256) if seed is not None else 0
+        self._seed = seed
+        self._uses = 0
+
+    def __call__(self, values: tf.Tensor) -> tf.Tensor:
+        if not self._threshold:
+            return values
+        self._uses += 1
+        seed = self._seed + tf.constant([self._uses << 32, 0], tf.int64)
+        # Drawing is the slow part, so each random number is split into four bytes.
+        count = tf.size(values)
+        numbers = tf.random.stateless_uniform([(count + 3) // 4], seed, None, None, tf.int32)
+        draws = tf.reshape(tf.bitcast(numbers, tf.uint8), [-1])[:count]
+        kept = tf.cast(tf.reshape(draws >= self._threshold, tf.shape(values)), values.dtype)
+        return values * (kept * (256 / (256 - self._threshold)))
