@@ -1,0 +1,225 @@
+"""Every setting of a run, and the presets."""
+
+import dataclasses
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from lyn_tf.config.fields import flag, setting, suggestion
+from lyn_tf.config.reading import DATA, Reading
+from lyn_tf.errors import LynError
+from lyn_tf.textfiles import read_text
+
+RUN, METHOD, MODEL, TRAINING, DECODING, HARDWARE = (
+    "run",
+    "method",
+    "model",
+    "training",
+    "decoding",
+    "hardware",
+)
+Method = Literal["lyn", "lyn-no-attention", "no-refine", "augment", "mle", "label-smoothing"]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "encoder": "timm/resnet152.a1_in1k",
+        "annotations_per_image": "1",
+        "units": 1024,
+        "attention": "additive",
+        "projection_units": 512,
+        "learning_rate": 1e-4,
+        "learning_rate_decay": 1.0,
+        "weight_decay": 0.0,
+        "averaging": 0.0,
+        "epochs": 50,
+        "beam_size": 20,
+    },
+}
+# Where things lie. In a file of settings, these are relative to the file.
+INPUT_PATHS = ("data", "images", "features")
+PATHS = (*INPUT_PATHS, "out", "export_to", "cache_dir")
+
+
+@dataclass(frozen=True, kw_only=True, init=False)
+class Config(Reading):
+    """The settings of a run, by keyword. Those not given come from the preset.
+
+    Each is also a flag of `lyn train` and a key of its `--config` file.
+    """
+
+    data: str | None = setting(
+        None,
+        "The annotated images. Without it, a built-in set of drawn scenes.",
+        group=DATA,
+        metavar="PATH",
+        identity=False,
+    )
+    annotations_per_image: str | None = setting(
+        None,
+        "Train on this many of an image's annotations, or on a share such as 20%. [all]",
+        group=DATA,
+        metavar="K",
+    )
+    max_images: int | None = setting(None, "A cap on each split.", group=DATA, at_least=1)
+    data_seed: int = setting(0, "Draws those annotations and images.", group=DATA, at_least=0)
+
+    preset: Literal["default", "paper"] = setting(
+        "default", "The settings to start from.", group=RUN
+    )
+    out: str | None = setting(
+        None, "The run folder. [runs/DATA]", group=RUN, metavar="RUN", identity=False
+    )
+    export_to: str | None = setting(
+        None,
+        "Where the export's versions go. [saved_models/RUN_NAME]",
+        group=RUN,
+        metavar="DIR",
+        identity=False,
+    )
+    cache_dir: str | None = setting(
+        None,
+        "Where features are stored. [$LYN_CACHE_DIR, or the user's cache folder]",
+        group=RUN,
+        metavar="DIR",
+        identity=False,
+    )
+    seed: int = setting(
+        0, "Draws weights, batches and dropout.", group=RUN, at_least=0, below=2**31
+    )
+
+    method: Method = setting("lyn", "What to train.", group=METHOD)
+    form: Literal["anchored", "printed"] = setting(
+        "anchored", "The form of the objective; printed is the paper's, for study.", group=METHOD
+    )
+    transfer_weight: float = setting(
+        1.0, "λ, the weight of the neighbors' labels.", group=METHOD, at_least=0
+    )
+    penalty_weight: float = setting(
+        200.0, "μ, the weight of the penalty that holds r(·).", group=METHOD, at_least=0
+    )
+    neighbors: int = setting(
+        4, "N, the neighbors of an image.", group=METHOD, at_least=0, below=257
+    )
+    smoothing: float = setting(
+        0.1, "The mass that label-smoothing spreads.", group=METHOD, at_least=0, below=1
+    )
+    rebuilds_per_epoch: int = setting(
+        2, "How often neighbors are found anew.", group=METHOD, at_least=1
+    )
+    index: Literal["auto", "exact", "scann"] = setting(
+        "auto", "How neighbors are found; auto takes ScaNN from 20,000 images.", group=METHOD
+    )
+
+    encoder: str | None = setting(
+        None,
+        "A Hugging Face name, a keras-hub preset, a folder, or builtin. "
+        "[facebook/dinov2-small; builtin for the built-in set]",
+        group=MODEL,
+    )
+    image_size: int | None = setting(
+        None, "The encoder's input side. [196 for DINOv2, else its own]", group=MODEL, at_least=28
+    )
+    units: int = setting(256, "The width of the LSTM.", group=MODEL, at_least=1)
+    attention: Literal["cosine", "additive"] = setting(
+        "cosine", "How regions are scored.", group=MODEL
+    )
+    projection_units: int = setting(256, "The hidden width of r(·).", group=MODEL, at_least=1)
+    min_count: int = setting(
+        3, "Rarer words are unknown. Lowered if that hides over a tenth.", group=MODEL, at_least=1
+    )
+    max_length: int = setting(
+        50, "The most words that are learned from a label or written.", group=MODEL, at_least=1
+    )
+
+    epochs: int = setting(16, "The most epochs.", group=TRAINING, at_least=1, identity=False)
+    patience: int = setting(
+        3, "Stop after this many epochs with no better validation nll.", group=TRAINING, at_least=1
+    )
+    batch_size: int = setting(32, "Images a step.", group=TRAINING, at_least=1)
+    learning_rate: float = setting(3e-3, "The decoder's peak rate.", group=TRAINING, at_least=0)
+    learning_rate_decay: float = setting(
+        0.9, "What an epoch multiplies the rates by.", group=TRAINING, at_least=0
+    )
+    projection_rate: float = setting(
+        0.1, "The rate of r(·), as a share of the decoder's.", group=TRAINING, at_least=0
+    )
+    weight_decay: float = setting(0.1, "AdamW's decay.", group=TRAINING, at_least=0)
+    dropout: float = setting(0.5, "The share dropped.", group=TRAINING, at_least=0, below=0.99)
+    averaging: float = setting(
+        0.1,
+        "Keep an average of the weights over about this last share of the steps.",
+        group=TRAINING,
+        at_least=0,
+        below=1,
+    )
+
+    beam_size: int = setting(
+        20, "Beams, and so captions an image.", group=DECODING, at_least=1, below=1001
+    )
+    min_length: int = setting(1, "The fewest words in a caption.", group=DECODING, at_least=1)
+    length_penalty: float = setting(
+        0.0, "Above 0, the search favors longer captions.", group=DECODING, at_least=0, below=10
+    )
+
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "The precision of products.", group=HARDWARE, identity=False
+    )
+    onednn: bool | None = setting(
+        None, "Use oneDNN on the processor. [by hardware]", group=HARDWARE, identity=False
+    )
+    xla: bool | None = setting(
+        None, "Compile with XLA where it helps. [on]", group=HARDWARE, identity=False
+    )
+
+    def __init__(self, **settings: Any) -> None:
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        for name in settings.keys() - defaults.keys():
+            raise LynError(
+                f"unknown setting {name!r}{suggestion(name, defaults)}: see `lyn train --help`"
+            )
+        if type(settings.get("annotations_per_image")) is int:
+            settings["annotations_per_image"] = str(settings["annotations_per_image"])
+        preset = PRESETS.get(str(settings.get("preset")), {})
+        for name, value in (defaults | preset | settings).items():
+            object.__setattr__(self, name, value)
+        self.__post_init__()
+        if self.min_length > self.max_length:
+            raise LynError(f"--min-length must be at most --max-length, {self.max_length}")
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
+        """Reads a TOML file of settings. `overrides` win over it, and it wins over the preset."""
+        path = Path(path)
+        text = read_text(path)
+        try:
+            settings = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise LynError(
+                f"{path}: {error}; write lines such as epochs = 10 or data = 'C:\\photos'"
+            ) from None
+        for name in PATHS:
+            value = settings.get(name)
+            if isinstance(value, str) and not is_named_set(value):
+                settings[name] = os.path.normpath(path.parent / Path(value).expanduser())
+        try:
+            cls(**{name: settings[name] for name in settings.keys() - overrides.keys()})
+        except LynError as error:
+            raise LynError(f"{path}: {error}") from None
+        return cls(**settings | overrides)
+
+    def differences(self, other: Self) -> list[str]:
+        """The changes from `other` that would make this a different run."""
+        return [
+            f"{flag(field.name)} {getattr(other, field.name)}, not {getattr(self, field.name)}"
+            for field in dataclasses.fields(self)
+            if field.metadata["identity"]
+            and getattr(self, field.name) != getattr(other, field.name)
+        ]
+
+
+def is_named_set(data: str) -> bool:
+    """Whether `--data` names a set rather than a path."""
+    return data.startswith("tfds:") or (data == "builtin" and not Path(data).exists())

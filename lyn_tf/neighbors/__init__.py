@@ -1,0 +1,1 @@
+"""Who is near whom, and the batches that follow from it."""

@@ -1,0 +1,118 @@
+"""The Keras callback that keeps the neighbors in step with r(·)."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.neighbors.groups import NeighborGroups
+from lyn_tf.neighbors.index import NOBODY, find_neighbors
+
+
+class NeighborRefresh(keras.callbacks.Callback):
+    """Finds the neighbors anew on a schedule, from the `projection` of the model being trained.
+
+    An epoch is cut into `rebuilds_per_epoch` spans. As a span begins, the images are embedded on
+    the training device. The index is built on the host while the span trains, and its table holds
+    from the first step of the next. Under Keras's `fit`, which prefetches through an epoch, keep to
+    one span an epoch.
+
+    Args:
+        index: `exact`, `scann`, or `auto` for ScaNN from 20,000 images.
+    """
+
+    def __init__(
+        self, groups: NeighborGroups, *, rebuilds_per_epoch: int = 1, index: str = "auto"
+    ) -> None:
+        super().__init__()
+        if index not in ("auto", "exact", "scann"):
+            raise ValueError(f"`index` must be auto, exact or scann, not {index!r}")
+        self.groups, self.index = groups, index
+        cuts = np.arange(rebuilds_per_epoch + 1) * groups.steps_per_epoch // rebuilds_per_epoch
+        self._cuts = np.unique(cuts)
+        self._first_table: np.ndarray | None = None
+        self._pending: Future[np.ndarray] | None = None
+        self._pending_weights: list[np.ndarray] = []
+        self._embed = tf.function(
+            lambda vectors: self.model.projection(vectors),
+            input_signature=[groups.signature()["vector"]],
+        )
+        self.waited = 0.0  # seconds for which training stood still
+
+    def span_end(self, step: int) -> int:
+        """The next step after `step` at which the table may change."""
+        place = step % self.groups.steps_per_epoch
+        return step - place + int(self._cuts[self._cuts > place][0])
+
+    def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
+        if self._first_table is None and self.groups.neighbors:
+            self.groups.table = self._first_table = self._search(self.embed())
+
+    def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        self.groups.epoch = epoch
+
+    def on_train_batch_begin(self, batch: int, logs: dict[str, Any] | None = None) -> None:
+        learns = self.groups.neighbors and self.model.objective.refine
+        if learns and batch in self._cuts and (batch or self.groups.epoch):
+            started = time.perf_counter()
+            self._start_rebuild()
+            self.waited += time.perf_counter() - started
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
+        if self._pending is None or batch + 1 not in self._cuts:
+            return
+        started = time.perf_counter()
+        before, self.groups.table = self.groups.table, self._pending.result()
+        self.waited += time.perf_counter() - started
+        self._pending, self._pending_weights = None, []
+        if logs is not None:
+            logs["replaced"] = replaced_share(before, self.groups.table)
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        if logs is not None and self._first_table is not None:
+            logs["replaced_since_start"] = replaced_share(self._first_table, self.groups.table)
+
+    def embed(self) -> np.ndarray:
+        """r(·) of every training image."""
+        features = self.groups.features
+        embedded = np.empty((len(features), features.width), np.float32)
+        for chunk in features.chunks(2048):
+            embedded[chunk.start : chunk.stop] = self._embed(features.vectors(chunk))
+        return embedded
+
+    def state(self) -> dict[str, np.ndarray]:
+        """For a checkpoint. A pending rebuild is saved as the weights that it started from."""
+        if self._first_table is None:
+            return {}
+        pending = {f"pending_{place}": value for place, value in enumerate(self._pending_weights)}
+        return {"table": self.groups.table, "first_table": self._first_table, **pending}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        if not state:
+            return
+        self.groups.table, self._first_table = state["table"], state["first_table"]
+        if "pending_0" in state:
+            projection = self.model.projection
+            current = projection.get_weights()
+            projection.set_weights([state[f"pending_{place}"] for place in range(len(current))])
+            self._start_rebuild()
+            projection.set_weights(current)
+
+    def _start_rebuild(self) -> None:
+        self._pending_weights = self.model.projection.get_weights()
+        host = ThreadPoolExecutor(1)
+        self._pending = host.submit(self._search, self.embed())
+        host.shutdown(wait=False)
+
+    def _search(self, embedded: np.ndarray) -> np.ndarray:
+        contents = self.groups.features.contents
+        return find_neighbors(embedded, self.groups.neighbors, self.index, contents)
+
+
+def replaced_share(before: np.ndarray, after: np.ndarray) -> float:
+    """The share of the neighbors in `before` that are none in `after`, whatever their order."""
+    gone = [((column[:, None] != after).all(1) & (column != NOBODY)).sum() for column in before.T]
+    return float(sum(gone) / max(1, (before != NOBODY).sum()))

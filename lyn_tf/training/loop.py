@@ -1,0 +1,229 @@
+"""The training loop: steps, validation, early stopping, checkpoints and resuming.
+
+It is our own because Keras's `fit` can neither resume inside an epoch nor run on several workers.
+"""
+
+import dataclasses
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.config.config import Config
+from lyn_tf.console import progress, say
+from lyn_tf.errors import LynError
+from lyn_tf.neighbors.refresh import NeighborRefresh
+from lyn_tf.runs import Run
+from lyn_tf.training.state import Arrays, arrays_of, assign, prefixed, under
+from lyn_tf.training.transfer import NeighborTransfer
+
+LOG_STEPS = 20  # the logged terms are means over this many steps
+CHECKPOINT_SECONDS = 600  # besides one at the end of each epoch
+
+
+@dataclass
+class Standing:
+    step: int = 0
+    epochs: int = 0  # trained and validated
+    best_epoch: int = 0
+    best_nll: float = math.inf
+
+
+class Loop:
+    """Trains `model`, and keeps in `averaged` a running average of the weights of `model.model`.
+
+    `validate` scores `averaged`, and must give `nll`. Batch logs that end a logging window carry
+    the loss terms, the rates and the speed as floats, with `step`.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        config: Config,
+        model: NeighborTransfer,
+        averaged: keras.Layer,
+        refresh: NeighborRefresh,
+        validate: Callable[[], dict[str, float]],
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+    ) -> None:
+        self.run, self.config, self.model, self.averaged = run, config, model, averaged
+        self.refresh, self.groups, self.validate = refresh, refresh.groups, validate
+        self.standing = Standing()
+        self.callbacks = keras.callbacks.CallbackList([refresh, *callbacks], model=model)
+        self._strategy = model.distribute_strategy
+        self._span = range(0)
+        self._batches = self._strategy.distribute_datasets_from_function(self._dataset)
+        self.step = tf.function(self._step, input_signature=[self._batches.element_spec])
+        self._saved_at = time.monotonic()
+        self._stop_asked = False
+
+    def fit(self) -> None:
+        self._restore()
+        standing = self.standing
+        if self._finished():
+            say(f"Training is complete, after {standing.epochs} epochs.")
+            return
+        if standing.step:
+            say(f"Resuming from step {standing.step:,}, in epoch {standing.epochs + 1}.")
+        self.callbacks.on_train_begin({"step": standing.step})
+        try:
+            with self._stopping_politely():
+                while not self._finished():
+                    self._epoch()
+        finally:
+            self.callbacks.on_train_end()
+        if standing.epochs < self.config.epochs:
+            say(f"Stopping early: validation nll was best in epoch {standing.best_epoch}.")
+
+    def _finished(self) -> bool:
+        stale = self.standing.epochs - self.standing.best_epoch
+        return self.standing.epochs >= self.config.epochs or stale >= self.config.patience
+
+    def _epoch(self) -> None:
+        standing, epoch, started = self.standing, self.standing.epochs, time.perf_counter()
+        self.callbacks.on_epoch_begin(epoch)
+        title = f"Epoch {epoch + 1} of {self.config.epochs}"
+        self.refresh.waited = 0.0
+        waited = self._train_epoch(title) + self.refresh.waited
+        trained = time.perf_counter() - started
+
+        scores = self.validate()
+        self._check_finite(scores["nll"])
+        standing.epochs += 1
+        if scores["nll"] < standing.best_nll:
+            standing.best_nll, standing.best_epoch = scores["nll"], standing.epochs
+            # Before the checkpoint that counts it: a crash in between only repeats the epoch.
+            self.run.save_best(self._arrays("averaged", "projection") | self._shared_arrays())
+        logs = {"step": standing.step, "waiting_share": waited / trained, "seconds": trained}
+        self.callbacks.on_epoch_end(epoch, logs | {f"val_{k}": v for k, v in scores.items()})
+        self._save()
+
+        seconds = time.perf_counter() - started
+        left = seconds * (self.config.epochs - standing.epochs) / 60
+        say(
+            f"{title}: validation "
+            + ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+            + f"; {seconds:.0f} s"
+            + ("" if self._finished() or epoch == 0 else f", at most {math.ceil(left)} min left")
+        )
+
+    def _train_epoch(self, title: str) -> float:
+        """Runs the epoch's remaining steps. Returns the seconds spent waiting for input."""
+        standing, steps = self.standing, self.groups.steps_per_epoch
+        first = standing.epochs * steps
+        waited, window_step, window_time = 0.0, standing.step, time.perf_counter()
+        with progress(title, steps, standing.step - first) as advance:
+            while standing.step < first + steps:
+                self._span = range(standing.step, self.refresh.span_end(standing.step))
+                asked = time.perf_counter()
+                for batch in self._batches:
+                    waited += time.perf_counter() - asked
+                    place = standing.step - first
+                    self.callbacks.on_train_batch_begin(place)
+                    self.step(batch)
+                    standing.step += 1
+                    logs: dict[str, Any] = {"step": standing.step}
+                    if standing.step % LOG_STEPS == 0 or place + 1 == steps:
+                        images = (standing.step - window_step) * self.groups.batch_size
+                        logs |= self._window(images / (time.perf_counter() - window_time))
+                        window_step, window_time = standing.step, time.perf_counter()
+                    self.callbacks.on_train_batch_end(place, logs)
+                    advance(1)
+                    if self._stop_asked or time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
+                        self._save()
+                    asked = time.perf_counter()
+        return waited
+
+    def _step(self, batch: Any) -> None:
+        self._strategy.run(self.model.train_step, args=(batch,))
+        steps = tf.cast(self.model.optimizer.iterations, tf.float32)
+        rate = 1 / tf.maximum(1.0, self.config.averaging * steps)
+        pairs = zip(
+            self.averaged.trainable_weights, self.model.model.trainable_weights, strict=True
+        )
+        for average, weight in pairs:
+            tf.raw_ops.ResourceApplyGradientDescent(
+                var=average.value.handle, alpha=rate, delta=average.value - weight.value
+            )
+
+    def _dataset(self, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        each = context.num_replicas_in_sync // context.num_input_pipelines
+        replicas = range(context.input_pipeline_id * each, (context.input_pipeline_id + 1) * each)
+        return self.groups.dataset(lambda: self._span, replicas, context.num_replicas_in_sync)
+
+    def _window(self, images_per_second: float) -> dict[str, float]:
+        logs = {name: float(mean.result()) for name, mean in self.model.means.items()}
+        self.model.reset_metrics()
+        self._check_finite(logs["loss"])
+        logs["decoder_rate"] = float(self.model.optimizer.learning_rate)
+        if self.model.refines:
+            logs["projection_rate"] = float(self.model.projection_optimizer.learning_rate)
+        return logs | {"images_per_second": images_per_second}
+
+    def _check_finite(self, *values: float | np.ndarray) -> None:
+        if not all(np.isfinite(value).all() for value in values):
+            raise LynError(
+                f"{self.run.path}: the loss is not finite by step {self.standing.step}, which was "
+                "not saved: train into a new --out with a lower --learning-rate"
+            )
+
+    def _parts(self) -> dict[str, list[keras.Variable]]:
+        return {
+            "model": self.model.model.weights,
+            "averaged": self.averaged.weights,
+            "projection": self.model.projection.weights,
+            "optimizer": self.model.optimizer.variables,
+            "projection_optimizer": self.model.projection_optimizer.variables,
+        }
+
+    def _arrays(self, *names: str) -> Arrays:
+        arrays: Arrays = {}
+        for name in names:
+            arrays |= prefixed(name, arrays_of(self._parts()[name]))
+        self._check_finite(*arrays.values())
+        return arrays
+
+    def _shared_arrays(self) -> Arrays:
+        standing = {k: np.asarray(v) for k, v in dataclasses.asdict(self.standing).items()}
+        return prefixed("standing", standing) | prefixed("neighbors", self.refresh.state())
+
+    def _save(self) -> None:
+        arrays = self._arrays(*self._parts()) | self._shared_arrays()
+        self.run.save_checkpoint(self.standing.step, arrays)
+        self._saved_at = time.monotonic()
+        if self._stop_asked:
+            raise KeyboardInterrupt
+
+    def _restore(self) -> None:
+        if (arrays := self.run.latest_checkpoint()) is None:
+            return
+        for name, variables in self._parts().items():
+            assign(variables, under(name, arrays))
+        self.refresh.restore(under("neighbors", arrays))
+        self.standing = Standing(**{k: v.item() for k, v in under("standing", arrays).items()})
+
+    @contextmanager
+    def _stopping_politely(self) -> Iterator[None]:
+        """Ctrl-C or SIGTERM saves after the current step. A second one stops at once."""
+
+        def ask(number: int, frame: Any) -> None:
+            if self._stop_asked:
+                raise KeyboardInterrupt
+            self._stop_asked = True
+
+        in_main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+        before = {number: signal.signal(number, ask) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
