@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from lyn_tf.config.fields import suggestion
+from lyn_tf.console import say
 from lyn_tf.errors import LynError
 
 COMMANDS = {
@@ -37,15 +38,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except LynError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         return 2
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         cause = error.strerror or error
-        print(f"error: {place}{cause}; mend that and run the command again", file=sys.stderr)
+        say(f"error: {place}{cause}; mend that and run the command again")
         return 2
     except KeyboardInterrupt:
-        print("Interrupted. The same command goes on from what was saved.", file=sys.stderr)
+        say("Interrupted. The same command goes on from what was saved.")
         return 130
     return 0
 

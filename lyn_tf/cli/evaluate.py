@@ -1,0 +1,40 @@
+"""`lyn evaluate`."""
+
+import argparse
+import json
+
+from lyn_tf.cli.flags import add_settings, given
+from lyn_tf.config.config import Config
+from lyn_tf.errors import LynError
+from lyn_tf.evaluation import METRICS
+from lyn_tf.metrics.table import format_scores
+from lyn_tf.runs import Run
+from lyn_tf.workflow.api import evaluate
+from lyn_tf.workflow.inputs import OVERRIDES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="A run folder.")
+    parser.add_argument("--split", default="test", help="train, val or test. [test]")
+    parser.add_argument(
+        "--metrics", nargs="+", metavar="KEY", help=f"Of: {', '.join(METRICS)}. [all but SPICE]"
+    )
+    parser.add_argument("--json", action="store_true", help="Print metrics.json.")
+    add_settings(parser, Config, only=OVERRIDES)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    result = evaluate(
+        arguments.run, arguments.split, metrics=arguments.metrics, **given(arguments, Config)
+    )
+    for key in arguments.metrics or ():
+        if key in result["unavailable"]:
+            raise LynError(f"{key}: {result['unavailable'][key]}")
+    if arguments.json:
+        print(json.dumps(result))
+        return
+    shown = [key for key in METRICS if key in (arguments.metrics or METRICS)]
+    reasons = {key: reason for key, reason in result["unavailable"].items() if key in shown}
+    print(f"On the {result['images']:,} images of the {arguments.split} split:")
+    print(format_scores({key: result[key] for key in shown}, reasons))
+    print(f"Captions and scores are in {Run(arguments.run).evaluation(arguments.split)}.")

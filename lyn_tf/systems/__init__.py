@@ -1,0 +1,1 @@
+"""All that predicts, behind one protocol."""

@@ -1,0 +1,99 @@
+"""Shows in TensorBoard what a captioner borrows, where it looks and what it writes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from lyn_tf.neighbors.index import NOBODY
+from lyn_tf.neighbors.refresh import NeighborRefresh
+from lyn_tf.systems.captioning import CaptionSystem
+from lyn_tf.training.board import Board
+from lyn_tf.training.drawing import Card, sheet, spotlight, sprite, thumbnail
+from lyn_tf.vision.extraction import Encoded
+
+SHOWN = 4
+SHOWN_NEIGHBORS = 5
+SHOWN_WORDS = 24
+PROJECTED = 1024
+
+
+class Pictures(keras.callbacks.Callback):
+    def __init__(
+        self,
+        board: Board,
+        system: CaptionSystem,
+        refresh: NeighborRefresh,
+        train: Encoded,
+        val: Encoded,
+    ) -> None:
+        super().__init__()
+        self.board, self.system, self.refresh = board, system, refresh
+        self.train, self.val = train, val.take(_spread(len(val.examples), SHOWN))
+        self._projected = _spread(len(train.examples), PROJECTED)
+        self._sprite: Any = None
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        step, rows = int(logs["step"]), [["Image", "Captions", "A reference"]]
+        for place, prediction in enumerate(self.system.predict(self.val.features)):
+            example = self.val.examples[place]
+            rows.append([example.name, " / ".join(prediction.captions), example.annotations[0]])
+            if prediction.captions:
+                cards = self._attention(place, prediction.captions[0])
+                self.board.picture(f"attention/{place}", sheet(cards), step)
+        self.board.table("captions", rows, step)
+        if self.refresh.groups.neighbors:
+            for place, image in enumerate(_spread(len(self.train.examples), SHOWN)):
+                self.board.picture(f"borrowed/{place}", sheet(self._borrowed(image)), step)
+            self._project()
+
+    def _attention(self, image: int, caption: str) -> list[Card]:
+        ids = self._ids(caption)
+        outputs = self.system.force(self.val.features, [image], [[ids]])
+        words, picture = (
+            self._shaded(ids, outputs["visual"][0, 0]),
+            thumbnail(self.val.examples[image]),
+        )
+        return [Card(picture, "where each word looks")] + [
+            Card(spotlight(picture, attention), f"alpha {alpha:.2f}", [(word, alpha)])
+            for (word, alpha), attention in zip(words, outputs["attention"][0, 0], strict=False)
+        ]
+
+    def _borrowed(self, image: int) -> list[Card]:
+        """The image, then its neighbors, with each word shaded by α given the image."""
+        neighbors = [other for other in self.refresh.groups.table[image] if other != NOBODY]
+        group = [image, *neighbors[:SHOWN_NEIGHBORS]]
+        examples = [self.train.examples[member] for member in group]
+        labels = [self._ids(example.annotations[0]) for example in examples]
+        visual = self.system.force(self.train.features, [image], [labels])["visual"][0]
+        visual[0] = 0
+        embedded = self._embed(group)
+        headings = ["own caption"] + [
+            f"neighbor, K {max(0, k):.2f}" for k in embedded[1:] @ embedded[0]
+        ]
+        return [
+            Card(thumbnail(example), heading, self._shaded(ids, alpha))
+            for example, heading, ids, alpha in zip(examples, headings, labels, visual, strict=True)
+        ]
+
+    def _project(self) -> None:
+        examples = [self.train.examples[image] for image in self._projected]
+        first = self._sprite is None and examples[0].image is not None
+        self._sprite = sprite(examples) if first else self._sprite
+        labels = [example.annotations[0] for example in examples]
+        self.board.projector(self._embed(self._projected), labels, self._sprite)
+
+    def _embed(self, images: Sequence[int]) -> np.ndarray:
+        return self.model.projection(self.train.features.vectors(images)).numpy()
+
+    def _ids(self, text: str) -> list[int]:
+        return self.system.vocabulary.encode(text)[:SHOWN_WORDS]
+
+    def _shaded(self, ids: list[int], alpha: np.ndarray) -> list[tuple[str, float]]:
+        forms = self.system.vocabulary.forms
+        return [(forms[word], float(shade)) for word, shade in zip(ids, alpha, strict=False)]
+
+
+def _spread(count: int, wanted: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, wanted)).astype(int).tolist()

@@ -1,0 +1,4 @@
+"""The Python API, which joins all the other packages.
+
+TensorFlow is imported only once the cheap checks have passed, so that a mistake is told at once.
+"""
