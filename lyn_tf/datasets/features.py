@@ -5,7 +5,6 @@ import math
 import os
 import struct
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -129,7 +128,9 @@ def _read(path: Path, encoding: str | None) -> tuple[dict[str, Loader], bool]:
 def _reading(place: object) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except LynError:
+        raise
+    except Exception as error:  # NumPy and zipfile raise many kinds for a damaged file
         raise LynError(
             f"{place}: cannot read the features ({str(error)[:200]}); "
             "save plain arrays of numbers with numpy.save or numpy.savez"

@@ -16,6 +16,7 @@ from lyn_tf.errors import LynError
 
 _FORMATS = {"\t": "TSV table", ",": "CSV table", ";": "CSV table", "|": "CSV table"}
 _HEADER_WITHIN_ROWS = 30
+_MAX_COLUMNS = 16_384  # as many as a spreadsheet has
 
 
 def read(lines: list[str], path: Path, reading: Reading) -> Listing:
@@ -80,7 +81,7 @@ def _find_header(
         if any(_is_file(cell) for _, cells in cuts if len(cells) > 1 for cell in cells):
             break
         for delimiter, cells in cuts:
-            if len(cells) < 2:
+            if not 2 <= len(cells) <= _MAX_COLUMNS:
                 continue
             known = sum(plain(cell) in flagged for cell in cells) * 2
             known += bool(image_columns(cells, unflagged, ""))
