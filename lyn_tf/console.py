@@ -14,7 +14,7 @@ _busy = False
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a user's text cannot steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:

@@ -19,7 +19,8 @@ class Compute:
     device: str
     precision: str
     onednn: bool
-    xla: bool
+    xla_encoder: bool
+    xla_step: bool
 
     @property
     def policy(self) -> str:
@@ -27,10 +28,9 @@ class Compute:
         return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
 
     def __str__(self) -> str:
-        state = {True: "on", False: "off"}
-        return (
-            f"{self.device}, {self.precision}, oneDNN {state[self.onednn]}, XLA {state[self.xla]}"
-        )
+        compiled = ["the encoder"] * self.xla_encoder + ["the training step"] * self.xla_step
+        xla = f"XLA for {' and '.join(compiled)}" if compiled else "no XLA"
+        return f"{self.device} in {self.precision}, {'' if self.onednn else 'no '}oneDNN, {xla}"
 
 
 def import_tensorflow(onednn: bool | None = None) -> ModuleType:
@@ -66,10 +66,13 @@ def choose_compute(
         device = gpus[0].get("device_name", "GPU")
     else:
         device = _processor("model name") or platform.processor() or "CPU"
-    if xla is None or xla:
+    # On a processor, XLA does nothing for a step, and its bfloat16 products are slow.
+    xla_step = bool(gpus) if xla is None else xla
+    xla_encoder = xla_step or (xla is None and precision == "float32")
+    if xla_encoder:
         with quiet_stderr():  # XLA announces its first compilation, whatever the log level
             tf.function(tf.square, jit_compile=True)(tf.ones([2]))
-    return Compute(device, precision, uses_onednn, xla=xla is None or xla)
+    return Compute(device, precision, uses_onednn, xla_encoder, xla_step)
 
 
 def best_precision(gpus: list[dict[str, Any]], processor_flags: list[str], onednn: bool) -> str:

@@ -16,3 +16,17 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: set LYN_TEST_DATA to a folder that holds flickr8k/")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["LYN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def pytest_configure():
+    """Two virtual devices, for the tests of replicas. They must be made before the first op."""
+    from lyn_tf.runtime import import_tensorflow
+
+    tf = import_tensorflow()
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

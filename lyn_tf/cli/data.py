@@ -7,7 +7,7 @@ from lyn_tf import datasets
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.config.reading import Reading
 from lyn_tf.console import say
-from lyn_tf.datasets.summary import as_json, describe, printable, record, summarize
+from lyn_tf.datasets.summary import as_json, describe, record, summarize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
         if dataset.skipped:
             say(f"Skipped {len(dataset.skipped):,}: run without --dump to see why.")
         for note in dataset.notes:
-            say(printable(note))
+            say(note)
     elif arguments.json:
         print(as_json(summarize(dataset), indent=2))
     else:

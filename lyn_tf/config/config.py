@@ -171,7 +171,7 @@ class Config(Reading):
         None, "Use oneDNN on the processor. [by hardware]", group=HARDWARE, identity=False
     )
     xla: bool | None = setting(
-        None, "Compile with XLA where it helps. [on]", group=HARDWARE, identity=False
+        None, "Compile with XLA. [by hardware]", group=HARDWARE, identity=False
     )
 
     def __init__(self, **settings: Any) -> None:

@@ -12,7 +12,6 @@ from lyn_tf.datasets.images import ImageFinder
 from lyn_tf.datasets.listing import Entry, Listing
 from lyn_tf.datasets.records import Dataset, Example, Skipped
 from lyn_tf.datasets.splitting import settle_splits
-from lyn_tf.datasets.summary import printable
 from lyn_tf.errors import LynError
 
 # More missing images than both of these is a wrong folder rather than a few lost files.
@@ -52,7 +51,7 @@ def assemble(listing: Listing, source: str, reading: Reading, *, need_images: bo
 
     if reading.strict and skipped:
         raise LynError(
-            f"{printable(skipped[0].place)}: {skipped[0].reason} "
+            f"{skipped[0].place}: {skipped[0].reason} "
             f"({len(skipped):,} to skip in all); mend the data, or leave out --strict"
         )
     labelled = [entry for entry in entries if entry.texts]

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from typing import Any
 
+from lyn_tf.console import printable
 from lyn_tf.datasets.records import SPLITS, Dataset, Example
 
 _SHOWN = 3
@@ -68,8 +69,3 @@ def as_json(value: Any, indent: int | None = None) -> str:
     """JSON in which any language is legible, with control characters and line breaks escaped."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda match: json.dumps(match[0])[1:-1], text)
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that a terminal shows them rather than obeys them."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda match: repr(match[0])[1:-1], text)

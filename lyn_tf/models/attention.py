@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from lyn_tf.models.kernels import fused, round_up
+from lyn_tf.models.kernels import fused, move_rows, round_up
 
 BLOCK = 8
 
@@ -15,21 +15,32 @@ class RowsByImage:
     Rows past the last of `image` are padding: they come back as copies of some other row.
     """
 
-    def __init__(self, image: tf.Tensor, images: tf.Tensor, rows: tf.Tensor) -> None:
+    def __init__(
+        self, image: tf.Tensor, images: tf.Tensor, rows: tf.Tensor, differentiable: bool
+    ) -> None:
         self.counts = tf.math.unsorted_segment_sum(tf.ones_like(image), image, images)
         starts = tf.cumsum(self.counts, exclusive=True)
         most = round_up(tf.reduce_max(self.counts), BLOCK)
-        self._source = tf.minimum(starts[:, None] + tf.range(most), rows - 1)
+        self._shape = [images, most]
+        self._sources = tf.reshape(tf.minimum(starts[:, None] + tf.range(most), rows - 1), [-1])
         places = image * most + tf.range(tf.size(image)) - tf.gather(starts, image)
         self._places = tf.pad(places, [[0, rows - tf.size(image)]])
+        self._filled = self._real = None
+        if differentiable:
+            self._filled = tf.reshape(tf.sequence_mask(self.counts, most), [-1])
+            self._real = tf.range(rows) < tf.size(image)
 
     def spread(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.gather(rows, self._source)
+        moved = move_rows(rows, self._sources, self._filled)
+        return tf.reshape(moved, [*self._shape, _width(rows)])
 
     def pack(self, spread: tf.Tensor) -> tf.Tensor:
-        shape = tf.shape(spread)
-        packed = tf.gather(tf.reshape(spread, [shape[0] * shape[1], shape[2]]), self._places)
-        return tf.ensure_shape(packed, [None, spread.shape[2]])
+        rows = tf.reshape(spread, [self._shape[0] * self._shape[1], _width(spread)])
+        return move_rows(rows, self._places, self._real)
+
+
+def _width(rows: tf.Tensor) -> tf.Tensor | int:
+    return rows.shape[-1] or tf.shape(rows)[-1]
 
 
 def additive_scores(

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from lyn_tf.models import lstm
 from lyn_tf.models.attention import RowsByImage, additive_scores
-from lyn_tf.models.kernels import Dropout, pad_rows, round_up
+from lyn_tf.models.kernels import Dropout, move_rows, pad_rows, round_up
 from lyn_tf.text import START
 
 ROWS = 64  # packed rows are padded to a multiple of this
@@ -106,7 +106,7 @@ class Captioner(keras.Model):
         """Teacher forcing. Gives, for each token of `labels` [B, G, T]:
 
         `loss`, its negative log-probability; `uniform_loss`, the mean loss of all words there;
-        `visual`, the attention on regions rather than on the sentinel; and `attention`, [B, G, T, R].
+        `visual`, the attention on regions rather than on the sentinel; `attention`, by region.
         """
         labels, mask = inputs["labels"], inputs["label_mask"]
         drop = Dropout(self.dropout, inputs["seed"]) if training else _NO_DROPOUT
@@ -137,9 +137,9 @@ class Captioner(keras.Model):
         image, label, position = tf.unstack(places, axis=1)
         rank = tf.gather(tf.math.invert_permutation(order), image * shape[1] + label)
         rows = pad_rows(tf.gather(tf.cumsum(sizes, exclusive=True), position) + rank, ROWS)
-        logits, attention = self._emit(
-            context, image, tf.gather(hidden, rows), tf.gather(sentinel, rows), drop, training
-        )
+        real = tf.range(tf.size(rows)) < tf.size(image) if training else None
+        hidden, sentinel = move_rows(hidden, rows, real), move_rows(sentinel, rows, real)
+        logits, attention = self._emit(context, image, hidden, sentinel, drop, training)
         targets = pad_rows(tf.gather_nd(labels, places), ROWS)
         loss = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
         chosen = tf.gather(logits, targets, batch_dims=1)
@@ -175,9 +175,12 @@ class Captioner(keras.Model):
         """Reads a word in each row. Gives the next word's log-probabilities and the new state."""
         count, multiple = tf.size(image), 16
         hidden, memory = (pad_rows(part, multiple) for part in state)
-        gates = tf.gather(word_gates, pad_rows(words, multiple))
-        gates += tf.gather(context.gates, pad_rows(image, multiple))
-        new = lstm.cell(gates + self._dense(hidden, self.recurrent_kernel), memory)
+        parts = [
+            tf.gather(word_gates, pad_rows(words, multiple)),
+            tf.gather(context.gates, pad_rows(image, multiple)),
+            self._dense(hidden, self.recurrent_kernel),
+        ]
+        new, _ = lstm.cell(parts, memory)
         logits, _ = self._emit(context, image, new.hidden, new.sentinel, _NO_DROPOUT, False)
         return tf.nn.log_softmax(logits[:count]), (new.hidden[:count], new.memory[:count])
 
@@ -191,7 +194,7 @@ class Captioner(keras.Model):
         training: bool,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives logits [P, words], and attention [P, R + 1] with the sentinel's last."""
-        rows = RowsByImage(image, tf.shape(context.keys)[0], tf.shape(hidden)[0])
+        rows = RowsByImage(image, tf.shape(context.keys)[0], tf.shape(hidden)[0], training)
         query = self._comparable(self._dense(hidden, self.query_kernel))
         sentinel_key = self._comparable(self._dense(sentinel, self.sentinel_kernel))
         if self.attention == "additive":

@@ -24,6 +24,26 @@ def pad_rows(rows: tf.Tensor, multiple: int, value: tf.Tensor | int = 0) -> tf.T
     return tf.pad(rows, widths, constant_values=value)
 
 
+def move_rows(rows: tf.Tensor, sources: tf.Tensor, real: tf.Tensor | None = None) -> tf.Tensor:
+    """`tf.gather`, where the places that are `real` each take a different row.
+
+    The other places are padding, which must not reach the loss. The gradient is then a gather too,
+    several times quicker than the sum over repeated rows that `tf.gather` has to allow for.
+    """
+
+    @tf.custom_gradient
+    def move(rows: tf.Tensor) -> Any:
+        def gradient(d_moved: tf.Tensor) -> tf.Tensor:
+            places = tf.cast(tf.where(real), tf.int32)
+            targets = tf.gather(sources, places)
+            back = tf.scatter_nd(targets, places[:, 0] + 1, tf.shape(rows)[:1])
+            return tf.gather(tf.pad(d_moved, [[1, 0], [0, 0]]), back)
+
+        return tf.gather(rows, sources), gradient
+
+    return tf.gather(rows, sources) if real is None else move(rows)
+
+
 class Dropout:
     """Stateless dropout: each use draws from the seed and from how many uses came before it."""
 

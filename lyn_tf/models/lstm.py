@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from lyn_tf.models.kernels import fused
 
-GATES = 5  # input, forget, candidate, output, sentinel
+GATES = 5  # in the order of `Trace`
 
 
 class Cell(NamedTuple):
@@ -20,12 +20,45 @@ class Cell(NamedTuple):
     sentinel: tf.Tensor
 
 
-def cell(gates: tf.Tensor, memory: tf.Tensor) -> Cell:
-    """One step, from the gates before their activations, [rows, GATES × units]."""
-    enter, forget, candidate, leave, sentinel = _activate(gates)
-    memory = forget * memory + enter * candidate
-    shown = tf.tanh(memory)
-    return Cell(tf.cast(leave * shown, gates.dtype), memory, tf.cast(sentinel * shown, gates.dtype))
+class Trace(NamedTuple):
+    """What the gradient needs of a step, in float32."""
+
+    enter: tf.Tensor
+    forget: tf.Tensor
+    candidate: tf.Tensor
+    leave: tf.Tensor
+    sentinel: tf.Tensor
+    shown: tf.Tensor
+    memory_before: tf.Tensor
+
+
+def cell(parts: list[tf.Tensor], memory: tf.Tensor) -> tuple[Cell, Trace]:
+    """One step. `parts` sum to the gates before their activations, [rows, GATES × units]."""
+    gates = tf.split(tf.cast(tf.add_n(parts), tf.float32), GATES, axis=1)
+    enter, forget, leave, sentinel = (tf.sigmoid(gates[place]) for place in (0, 1, 3, 4))
+    candidate = tf.tanh(gates[2])
+    new_memory = forget * memory + enter * candidate
+    shown, dtype = tf.tanh(new_memory), parts[0].dtype
+    return (
+        Cell(tf.cast(leave * shown, dtype), new_memory, tf.cast(sentinel * shown, dtype)),
+        Trace(enter, forget, candidate, leave, sentinel, shown, memory),
+    )
+
+
+def cell_gradient(trace: Trace, d: Cell) -> tuple[tf.Tensor, tf.Tensor]:
+    """From the gradient of a step's outputs to those of its gates and of the memory before it."""
+    sigmoid, tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+    d_hidden, d_sentinel = tf.cast(d.hidden, tf.float32), tf.cast(d.sentinel, tf.float32)
+    d_shown = d_hidden * trace.leave + d_sentinel * trace.sentinel
+    d_memory = d.memory + tanh(y=trace.shown, dy=d_shown)
+    d_gates = [
+        sigmoid(y=trace.enter, dy=d_memory * trace.candidate),
+        sigmoid(y=trace.forget, dy=d_memory * trace.memory_before),
+        tanh(y=trace.candidate, dy=d_memory * trace.enter),
+        sigmoid(y=trace.leave, dy=d_hidden * trace.shown),
+        sigmoid(y=trace.sentinel, dy=d_sentinel * trace.shown),
+    ]
+    return tf.cast(tf.concat(d_gates, axis=1), d.hidden.dtype), d_memory * trace.forget
 
 
 def unroll(
@@ -40,74 +73,65 @@ def unroll(
     steps, units, dtype = tf.size(sizes), recurrent.shape[0], recurrent.dtype
     starts = tf.cumsum(sizes, exclusive=True)
 
-    def tape(kind: tf.DType, width: int) -> tf.TensorArray:
-        shape = [None, width]
-        return tf.TensorArray(kind, steps, element_shape=shape, infer_shape=False)
+    def tape(kind: tf.DType, width: int = units) -> tf.TensorArray:
+        return tf.TensorArray(kind, steps, element_shape=[None, width], infer_shape=False)
 
-    def loop(body: Callable[..., Any], going: Callable[..., Any], state: list[Any]) -> Any:
-        """The state is a step, two tensors whose rows vary in number, and tapes."""
-        rows = tf.TensorShape([None, units])
-        shapes = [tf.TensorShape([]), rows, rows, *[None] * (len(state) - 3)]
-        return tf.while_loop(going, body, state, shapes)
+    def loop(body: Callable[..., Any], rows: tf.Tensor | int, tapes: list[tf.TensorArray]) -> Any:
+        """Carries a hidden state and a memory, whose rows vary in number. Gives the tapes."""
+        zeros, shape = tf.zeros([rows, units]), tf.TensorShape([None, units])
+        return tf.while_loop(
+            lambda count, *_: count < steps,
+            body,
+            [tf.constant(0), tf.cast(zeros, dtype), zeros, *tapes],
+            [tf.TensorShape([]), shape, shape, *[None] * len(tapes)],
+        )[3:]
 
     @tf.custom_gradient
     def run(word_gates: tf.Tensor, caption_gates: tf.Tensor, recurrent: tf.Tensor) -> Any:
+        transposed = tf.transpose(recurrent)  # a product with few rows is quicker this way round
+
         def forward(step: tf.Tensor, hidden: tf.Tensor, memory: tf.Tensor, *tapes: Any) -> Any:
             size = sizes[step]
-            hidden, memory = hidden[:size], memory[:size]
-            from_words = tf.gather(word_gates, words[step, :size])
+            hidden, from_words = hidden[:size], tf.gather(word_gates, words[step, :size])
             carried = tf.cond(
-                step > 0, lambda: hidden @ recurrent, lambda: tf.zeros_like(from_words)
+                step > 0,
+                lambda: tf.matmul(hidden, transposed, transpose_b=True),
+                lambda: tf.zeros_like(from_words),
             )
-            gates, new = fused(_forward, xla)(from_words, caption_gates[:size], carried, memory)
-            kept = (gates, hidden, memory, new.hidden, new.sentinel)
-            tapes = tuple(tape.write(step, value) for tape, value in zip(tapes, kept, strict=True))
-            return [step + 1, new.hidden, new.memory, *tapes]
+            parts = [from_words, caption_gates[:size], carried]
+            new, trace = fused(cell, xla)(parts, memory[:size])
+            kept = zip(tapes, (new.hidden, new.sentinel, hidden, *trace), strict=True)
+            return [step + 1, new.hidden, new.memory, *(t.write(step, value) for t, value in kept)]
 
-        zeros = tf.zeros([sizes[0], units])
-        tapes = [tape(dtype, GATES * units), tape(dtype, units), tape(tf.float32, units)]
-        tapes += [tape(dtype, units), tape(dtype, units)]
-        *_, all_gates, hiddens_before, memories_before, hiddens, sentinels = loop(
-            forward,
-            lambda step, *_: step < steps,
-            [tf.constant(0), tf.cast(zeros, dtype), zeros, *tapes],
-        )
+        tapes = [tape(kind) for kind in [dtype] * 3 + [tf.float32] * len(Trace._fields)]
+        hiddens, sentinels, hiddens_before, *traces = loop(forward, sizes[0], tapes)
 
         def gradient(d_hiddens: tf.Tensor, d_sentinels: tf.Tensor) -> Any:
-            d_hiddens, d_sentinels = map(tf.convert_to_tensor, (d_hiddens, d_sentinels))
-            transposed = tf.transpose(recurrent)
-
             def backward(
-                step: tf.Tensor, d_hidden: tf.Tensor, d_memory: tf.Tensor, out: Any
+                done: tf.Tensor, d_hidden: tf.Tensor, d_memory: tf.Tensor, out: Any
             ) -> Any:
+                step = steps - 1 - done
                 rows = slice(starts[step], starts[step] + sizes[step])
                 ended_here = [[0, sizes[step] - tf.shape(d_memory)[0]], [0, 0]]
-                d_gates, d_memory = fused(_backward, xla)(
-                    all_gates.read(step),
-                    memories_before.read(step),
-                    d_hiddens[rows] + tf.pad(d_hidden, ended_here),
-                    d_sentinels[rows],
-                    tf.pad(d_memory, ended_here),
+                d_hidden = d_hiddens[rows] + tf.pad(d_hidden, ended_here)
+                d_gates, d_memory = fused(cell_gradient, xla)(
+                    Trace(*(part.read(step) for part in traces)),
+                    Cell(d_hidden, tf.pad(d_memory, ended_here), d_sentinels[rows]),
                 )
-                d_hidden = tf.cond(step > 0, lambda: d_gates @ transposed, lambda: d_hidden)
-                return [step - 1, d_hidden, d_memory, out.write(step, d_gates)]
+                d_before = tf.cond(
+                    step > 0,
+                    lambda: tf.matmul(d_gates, recurrent, transpose_b=True),
+                    lambda: d_hidden,
+                )
+                return [done + 1, d_before, d_memory, out.write(step, d_gates)]
 
-            none = tf.zeros([0, units])
-            *_, d_gates = loop(
-                backward,
-                lambda step, *_: step >= 0,
-                [steps - 1, tf.cast(none, dtype), none, tape(dtype, GATES * units)],
-            )
-            d_gates = d_gates.concat()
-            places = tf.where(tf.sequence_mask(sizes, tf.shape(words)[1]))
+            d_gates = loop(backward, 0, [tape(dtype, GATES * units)])[0].concat()
+            places = tf.cast(tf.where(tf.sequence_mask(sizes, tf.shape(words)[1])), tf.int32)
             later = slice(sizes[0], None)  # the first step starts from zeros
-            d_recurrent = tf.matmul(
-                hiddens_before.concat()[later], d_gates[later], transpose_a=True
-            )
             return (
                 _sum_by(d_gates, tf.gather_nd(words, places), tf.shape(word_gates)[0]),
                 _sum_by(d_gates, places[:, 1], tf.shape(caption_gates)[0]),
-                d_recurrent,
+                tf.matmul(hiddens_before.concat()[later], d_gates[later], transpose_a=True),
             )
 
         return (hiddens.concat(), sentinels.concat()), gradient
@@ -117,38 +141,8 @@ def unroll(
 
 def _sum_by(rows: tf.Tensor, segments: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     """Sums in float32: a common word has more rows than bfloat16 can add one by one."""
-    sums = tf.math.unsorted_segment_sum(tf.cast(rows, tf.float32), segments, count)
+    order = tf.argsort(segments, stable=True)
+    sums = tf.sparse.segment_sum(
+        tf.cast(rows, tf.float32), order, tf.gather(segments, order), num_segments=count
+    )
     return tf.cast(sums, rows.dtype)
-
-
-def _activate(gates: tf.Tensor) -> list[tf.Tensor]:
-    parts = tf.split(tf.cast(gates, tf.float32), GATES, axis=1)
-    return [tf.tanh(part) if place == 2 else tf.sigmoid(part) for place, part in enumerate(parts)]
-
-
-def _forward(
-    from_words: tf.Tensor, from_image: tf.Tensor, carried: tf.Tensor, memory: tf.Tensor
-) -> tuple[tf.Tensor, Cell]:
-    gates = from_words + from_image + carried
-    return gates, cell(gates, memory)
-
-
-def _backward(
-    gates: tf.Tensor,
-    memory_before: tf.Tensor,
-    d_hidden: tf.Tensor,
-    d_sentinel: tf.Tensor,
-    d_memory: tf.Tensor,
-) -> tuple[tf.Tensor, tf.Tensor]:
-    enter, forget, candidate, leave, sentinel = _activate(gates)
-    d_hidden, d_sentinel = tf.cast(d_hidden, tf.float32), tf.cast(d_sentinel, tf.float32)
-    shown = tf.tanh(forget * memory_before + enter * candidate)
-    d_memory += (d_hidden * leave + d_sentinel * sentinel) * (1 - shown * shown)
-    d_gates = [
-        d_memory * candidate * enter * (1 - enter),
-        d_memory * memory_before * forget * (1 - forget),
-        d_memory * enter * (1 - candidate * candidate),
-        d_hidden * shown * leave * (1 - leave),
-        d_sentinel * shown * sentinel * (1 - sentinel),
-    ]
-    return tf.cast(tf.concat(d_gates, axis=1), gates.dtype), d_memory * forget

@@ -2,8 +2,9 @@
 
 import functools
 import math
+import os
 from collections.abc import Sequence
-from types import ModuleType
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +14,8 @@ from lyn_tf.errors import LynError
 
 NOBODY = -1  # fills a row when there are too few neighbors
 SCANN_FROM = 20_000  # ScaNN's own advice: below this, exact search is the quicker
+RECALL = 0.975
+_SAMPLE = 512
 _TREE_NEEDS = 256  # ScaNN cannot train its quantizer on a handful of points
 
 
@@ -60,27 +63,41 @@ def search_exact(vectors: np.ndarray, k: int, queries: np.ndarray | None = None)
 
 
 def search_scann(vectors: np.ndarray, k: int) -> np.ndarray:
-    """A k-means tree with quantized scoring, whose best candidates are then scored exactly."""
+    """A k-means tree with quantized scoring, whose best candidates are then scored exactly.
+
+    How much of the tree a query needs depends on the data. So the search is widened until, on a
+    sample, it finds nearly all that exact search does.
+    """
     leaves = round(math.sqrt(len(vectors)))
-    searcher = (
-        _scann()
-        .scann_ops_pybind.builder(vectors, k, "dot_product")
-        .tree(
-            num_leaves=leaves,
-            num_leaves_to_search=min(leaves, max(12, leaves // 12)),
-            training_sample_size=min(len(vectors), 100 * leaves),
-            spherical=True,
-        )
-        .score_ah(min(2, vectors.shape[1]), anisotropic_quantization_threshold=0.2)
-        .reorder(max(100, 4 * k))
-        .build()
+    builder = _scann().scann_ops_pybind.builder(vectors, k, "dot_product")
+    builder.tree(leaves, 1, min(len(vectors), 64 * leaves), spherical=True, training_iterations=8)
+    builder.score_ah(
+        min(2, vectors.shape[1]),
+        anisotropic_quantization_threshold=math.nan,
+        training_sample_size=10_000,
+        training_iterations=5,
     )
-    found, scores = searcher.search_batched_parallel(vectors)
-    return np.where(np.isnan(scores), NOBODY, found.astype(np.int64))  # NaN pads a short result
+    searcher = builder.reorder(k).set_n_training_threads(os.cpu_count() or 1).build()
+
+    def search(queries: np.ndarray, searched: int, candidates: int) -> np.ndarray:
+        found, scores = searcher.search_batched_parallel(queries, k, candidates, searched)
+        return np.where(np.isnan(scores), NOBODY, found.astype(np.int32))  # NaN pads a short row
+
+    sample = vectors[:: max(1, len(vectors) // _SAMPLE)]
+    last = vectors[search_exact(vectors, k, sample)[:, -1]]
+    bar = np.einsum("id,id->i", sample, last)[:, None] - 1e-6  # by product, so that ties count
+    searched, candidates = 2, max(32, 2 * k)
+    while searched < leaves:
+        found = search(sample, searched, candidates)
+        good = (np.einsum("id,ikd->ik", sample, vectors[found]) >= bar) & (found != NOBODY)
+        if good[:, min(1, k - 1) :].mean() >= RECALL:  # the first is the query itself
+            break
+        searched, candidates = math.ceil(1.5 * searched), min(round(1.2 * candidates), 1024)
+    return search(vectors, min(searched, leaves), candidates)
 
 
 @functools.cache
-def _scann() -> ModuleType | None:
+def _scann() -> Any:
     try:
         import scann
     except (ImportError, tf.errors.NotFoundError):

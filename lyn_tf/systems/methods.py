@@ -119,7 +119,7 @@ def _captioner(run: Run, compute: Compute) -> Captioner:
         attention=config.attention,
         dropout=config.dropout,
         precision=compute.precision,
-        xla=compute.xla,
+        xla=compute.xla_step,
         seed=config.seed,
     )
 

@@ -15,7 +15,7 @@ class NeighborTransfer(keras.Model):
 
     Args:
         model: takes a batch of `groups` and gives each token's loss, [B, G, T]. Or it gives a
-            dictionary with that as `loss`, and perhaps `visual` and `uniform_loss`: see `Objective`.
+            dictionary of `loss`, and perhaps `visual` and `uniform_loss`: see `Objective`.
         projection_units: the hidden width of r(·).
     """
 

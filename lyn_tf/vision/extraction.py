@@ -36,9 +36,7 @@ class Encoded:
 
     def take(self, indices: Iterable[int]) -> "Encoded":
         chosen = list(indices)
-        contents = [self.features.contents[index] for index in chosen]
-        features = Features(lambda index: self.features.load(chosen[index]), contents)
-        return Encoded([self.examples[index] for index in chosen], features, [])
+        return Encoded([self.examples[index] for index in chosen], self.features.take(chosen), [])
 
     def split(self, name: str) -> "Encoded":
         return self.take(i for i, example in enumerate(self.examples) if example.split == name)
@@ -52,9 +50,9 @@ def stored_form(rows: tf.Tensor) -> tf.Tensor:
 class ImageEncoder:
     """Runs an encoder over encoded images, in batches of one shape."""
 
-    def __init__(self, encoder: Encoder, *, xla: bool) -> None:
+    def __init__(self, encoder: Encoder, *, xla: bool, batch_size: int | None = None) -> None:
         size = encoder.key.size
-        self.batch_size = 64 if tf.config.get_visible_devices("GPU") else 8
+        self.batch_size = batch_size or (64 if tf.config.get_visible_devices("GPU") else 8)
         self._shape = (self.batch_size, size, size, 3)
         self._decode = tf.function(lambda data: decode(data, size)).get_concrete_function(
             tf.TensorSpec([], tf.string)
@@ -125,7 +123,7 @@ def encode_images(
 
 def own_features(examples: Sequence[Example], width: int | None = None) -> Encoded:
     """The features that the user brought, checked once and then read as they are needed."""
-    loaders, contents = [], []
+    loaders, contents, vectors = [], [], []
     with progress("Checking features", len(examples)) as advance:
         for example in examples:
             if example.features is None:
@@ -142,9 +140,11 @@ def own_features(examples: Sequence[Example], width: int | None = None) -> Encod
                     f"the features of {example.name} hold NaN or infinity: mend or remove them"
                 )
             loaders.append(example.features)
+            vectors.append(rows[0].copy())
             contents.append(hashlib.sha256(rows.tobytes()).digest())
             advance(1)
-    return Encoded(list(examples), Features(lambda i: with_whole(loaders[i]()), contents), [])
+    features = Features(lambda index: with_whole(loaders[index]()), contents, vectors.__getitem__)
+    return Encoded(list(examples), features, [])
 
 
 def _fill(

@@ -20,11 +20,13 @@ class ImageBatch(NamedTuple):
 class Features:
     """`load(i)` gives image i's rows, [1 + regions, width]. Row 0 describes the whole image.
 
-    Images with the same entry in `contents` are the same picture.
+    Images with the same entry in `contents` are the same picture. `whole(i)`, if given, is a
+    quicker way to row 0, which is all that a neighbor needs.
     """
 
     load: Callable[[int], np.ndarray]
     contents: Sequence[object]
+    whole: Callable[[int], np.ndarray] | None = None
 
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
@@ -41,7 +43,16 @@ class Features:
         return self.load(0).shape[1]
 
     def vectors(self, indices: Iterable[int]) -> np.ndarray:
-        return np.stack([self.load(index)[0] for index in indices])
+        whole = self.whole
+        return np.stack([whole(index) if whole else self.load(index)[0] for index in indices])
+
+    def take(self, indices: Sequence[int]) -> "Features":
+        whole = self.whole
+        return Features(
+            lambda index: self.load(indices[index]),
+            [self.contents[index] for index in indices],
+            (lambda index: whole(indices[index])) if whole else None,
+        )
 
     def batch(self, indices: Iterable[int]) -> ImageBatch:
         images = [self.load(index) for index in indices]

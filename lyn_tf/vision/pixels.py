@@ -30,7 +30,7 @@ def decode(data: tf.Tensor, size: int) -> tf.Tensor:
     def other() -> tf.Tensor:
         image = tf.cond(
             magic == _PNG,
-            lambda: tf.io.decode_png(data, channels=4),
+            lambda: _decode_png(data),
             lambda: tf.io.decode_image(data, expand_animations=False),
         )
         return _resize(_on_white(tf.cast(image, tf.float32)), size)
@@ -81,6 +81,21 @@ def _decode_jpeg(data: tf.Tensor, size: int) -> tf.Tensor:
     return tf.switch_case(halvings, branches)
 
 
+def _decode_png(data: tf.Tensor) -> tf.Tensor:
+    """Alpha is asked for only if it is there: TensorFlow makes up a wrong one at under 8 bits."""
+    color_type = tf.io.decode_raw(data, tf.uint8, fixed_length=26)[25]
+    header = _split_at(data, b"IDAT")[0]
+    return tf.cond(
+        (color_type >= 4) | (tf.size(_split_at(header, b"tRNS")) > 1),
+        lambda: tf.io.decode_png(data, channels=4),
+        lambda: tf.io.decode_png(data, channels=3),
+    )
+
+
+def _split_at(data: tf.Tensor, marker: tf.Tensor | bytes) -> tf.Tensor:
+    return tf.raw_ops.StringSplitV2(input=[data], sep=marker, maxsplit=1).values
+
+
 def _on_white(image: tf.Tensor) -> tf.Tensor:
     channels = tf.shape(image)[-1]
     color = tf.gather(image, tf.minimum([0, 1, 2], channels - 1), axis=-1)
@@ -97,7 +112,7 @@ def _resize(image: tf.Tensor, size: int) -> tf.Tensor:
 def _orientation(data: tf.Tensor, magic: tf.Tensor) -> tf.Tensor:
     """The EXIF orientation, 1 to 8. EXIF is a TIFF directory that follows a marker."""
     marker = tf.where(magic == _PNG, b"eXIf", tf.where(magic == _WEBP, b"EXIF", b"Exif\0\0"))
-    parts = tf.raw_ops.StringSplitV2(input=[data], sep=marker, maxsplit=1).values
+    parts = _split_at(data, marker)
 
     def read() -> tf.Tensor:
         chunk_size_bytes = tf.where(magic == _WEBP, 4, 0)

@@ -23,7 +23,7 @@ def cache_folder(given: str | None) -> Path:
 
 
 class EncoderSource:
-    """The encoder that `key` names. Its weights must be the very ones that the key was made from."""
+    """The encoder that `key` names, with the very weights that the key was made from."""
 
     def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
         self.key, self._xla = key, xla

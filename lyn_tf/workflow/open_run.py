@@ -39,11 +39,11 @@ class OpenRun:
         """None for a run on the user's own features."""
         if self.run.exists():
             key = self.run.description.encoder
-            return EncoderSource(EncoderKey(**key), xla=self.compute.xla) if key else None
+            return EncoderSource(EncoderKey(**key), xla=self.compute.xla_encoder) if key else None
         if self.config.encoder is None:
             return None
         encoder = load_encoder(self.config.encoder, self.config.image_size, self.compute.precision)
-        return EncoderSource(encoder.key, xla=self.compute.xla, loaded=encoder)
+        return EncoderSource(encoder.key, xla=self.compute.xla_encoder, loaded=encoder)
 
     @cached_property
     def system(self) -> System:
@@ -128,7 +128,7 @@ class OpenRun:
         digest = model_digest(self.run, self.config)
         if existing := current_export(folder, digest):
             return existing
-        portable = dataclasses.replace(self.compute, precision="float32", xla=False)
+        portable = dataclasses.replace(self.compute, precision="float32", xla_step=False)
         system = load_system(self.run, self.config, portable)
         encoder = self.source.encoder("float32") if self.source else None
         return write_export(system, encoder, self.run.description.width, folder, digest)

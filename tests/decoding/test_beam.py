@@ -1,0 +1,114 @@
+import itertools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import ragged_features, random_captioner
+
+from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.rendering import render
+from lyn_tf.systems.captioning import CaptionSystem
+from lyn_tf.text import END, PAD, UNKNOWN, Vocabulary
+
+VOCABULARY = Vocabulary.build(["a b c"], 1)
+FEATURES = ragged_features(np.random.default_rng(0), 5)
+
+
+def system(search, attention="cosine", vocabulary=VOCABULARY):
+    return CaptionSystem(random_captioner(len(vocabulary), attention=attention), vocabulary, search)
+
+
+def exhaustive(searcher, image):
+    """Every caption within the lengths, scored by teacher forcing."""
+    search = searcher.search
+    labels = [
+        [*words, END]
+        for length in range(search.min_length, search.max_length + 1)
+        for words in itertools.product(range(UNKNOWN + 1, len(VOCABULARY)), repeat=length)
+    ]
+    scores = -searcher.force(FEATURES, [image], [labels])["loss"][0].sum(1)
+    penalties = ((4 + np.array([len(label) for label in labels])) / 6) ** search.length_penalty
+    order = np.argsort(-scores / penalties)
+    return [VOCABULARY.decode(labels[place]) for place in order], scores[order]
+
+
+@pytest.mark.parametrize(
+    ("attention", "search"),
+    [
+        ("cosine", BeamSearch(120, 4)),
+        ("additive", BeamSearch(120, 4, min_length=2, length_penalty=2.0)),
+    ],
+)
+def test_a_wide_beam_equals_exhaustive_search(attention, search):
+    searcher = system(search, attention)
+    for image, prediction in enumerate(searcher.predict(FEATURES)):
+        captions, scores = exhaustive(searcher, image)
+        assert list(prediction.captions) == captions
+        np.testing.assert_allclose(prediction.scores, scores, atol=1e-4)
+
+
+def test_a_model_that_never_ends_and_loves_the_unknown_word_still_gives_k_captions():
+    searcher = system(BeamSearch(3, 6))
+    bias = np.zeros(len(VOCABULARY))
+    bias[END], bias[UNKNOWN] = -60, 20
+    searcher.model.output_bias.assign(bias)
+    for prediction in searcher.predict(FEATURES):
+        assert len(set(prediction.captions)) == 3
+        assert all(len(text.split()) == 6 and "unk" not in text for text in prediction.captions)
+        assert np.isfinite(prediction.scores).all()
+
+
+def test_captions_and_scores_do_not_depend_on_the_batch():
+    searcher = system(BeamSearch(4, 8))
+    for image, together in enumerate(searcher.predict(FEATURES)):
+        (alone,) = searcher.predict(FEATURES.take([image]))
+        assert alone.captions == together.captions
+        np.testing.assert_allclose(alone.scores, together.scores, atol=1e-4)
+
+
+def test_the_graph_writes_text_as_the_vocabulary_does():
+    vocabulary = Vocabulary.build(["The dog's ball (red) isn't in Paris.", "A 猫が走る."], 1)
+    chance = np.random.default_rng(0)
+    tokens = chance.integers(UNKNOWN + 1, len(vocabulary), (40, 7))
+    for row, length in zip(tokens, chance.integers(0, 7, 40), strict=True):
+        row[length], row[length + 1 :] = END, PAD
+    written = render(tf.constant(tokens[None], tf.int32), vocabulary).numpy()[0]
+    assert [text.decode() for text in written] == list(map(vocabulary.decode, tokens))
+
+
+@pytest.mark.slow
+def test_equals_the_beam_search_decoder_of_tensorflow_addons(tmp_path):
+    python = os.environ.get("LYN_ADDONS_PYTHON")
+    if not python:
+        pytest.skip("tensorflow-addons has an environment of its own: run `make test-all`")
+    chance, words, units, images, beams = np.random.default_rng(0), 30, 16, 12, 5
+    network = {
+        "embedding": chance.normal(0, 1, (words, units)),
+        "recurrent": chance.normal(0, 0.4, (units, units)),
+        "output": chance.normal(0, 0.6, (units, words)),
+        "start": chance.normal(0, 1, (images, units)),
+    }
+    network = {name: value.astype("f") for name, value in network.items()}
+    np.savez(tmp_path / "network.npz", **network)
+    oracle = Path(__file__).with_name("addons_oracle.py")
+    arguments = [python, oracle, tmp_path / "network.npz", str(beams), tmp_path / "out.json"]
+    subprocess.run(arguments, check=True, capture_output=True)
+    expected = json.loads((tmp_path / "out.json").read_text())
+
+    def step(image, before, state):
+        hidden, count = state
+        hidden = tf.tanh(tf.gather(network["embedding"], before) + hidden @ network["recurrent"])
+        never = tf.constant([-1e4 * (word in (0, 1, 3)) for word in range(words)])
+        logits = hidden @ network["output"] + never + tf.one_hot(END, words) * (count - 6)
+        return tf.nn.log_softmax(logits), (hidden, count + 1)
+
+    state = (tf.constant(network["start"]), tf.zeros([images, 1]))
+    tokens, scores = BeamSearch(beams, 40, min_length=0)(step, state, tf.constant(images))
+    ours = [[row[: row.index(END)] for row in image] for image in tokens.numpy().tolist()]
+    assert len({len(row) for image in ours for row in image}) > 3
+    assert ours == expected["tokens"]
+    np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)

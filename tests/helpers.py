@@ -1,0 +1,80 @@
+"""Small models and data that several test files share."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from lyn_tf.datasets.scenes import scene
+from lyn_tf.text import END, UNKNOWN
+
+# Settings under which a run takes seconds. float32, so that results can be compared exactly.
+TINY = {
+    "max_images": 48,
+    "batch_size": 8,
+    "units": 16,
+    "projection_units": 8,
+    "epochs": 2,
+    "beam_size": 4,
+    "max_length": 12,
+    "precision": "float32",
+    "xla": False,
+}
+
+
+def flags(settings):
+    words = []
+    for name, value in settings.items():
+        name = name.replace("_", "-")
+        is_switch = isinstance(value, bool)
+        words += [f"--{'' if value else 'no-'}{name}"] if is_switch else [f"--{name}", str(value)]
+    return words
+
+
+def lyn(*words, cwd=None, **environment):
+    """Runs the command line in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "lyn_tf", *map(str, words)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        encoding="utf-8",
+    )
+
+
+def random_captioner(words=12, width=6, units=8, seed=0, **options):
+    """Every weight is drawn, biases and feature statistics too, so that each one matters."""
+    from lyn_tf.models.captioner import Captioner
+
+    model = Captioner(words=words, width=width, units=units, **options)
+    chance = np.random.default_rng(seed)
+    for weight in model.weights:
+        drawn = chance.normal(0, 0.6, weight.shape)
+        weight.assign(np.abs(drawn) + 0.5 if weight.name == "feature_deviation" else drawn)
+    return model
+
+
+def random_labels(chance, images, words=12, most=3, longest=7):
+    def label():
+        return [*chance.integers(UNKNOWN, words, chance.integers(1, longest)).tolist(), END]
+
+    return [[label() for _ in range(chance.integers(1, most + 1))] for _ in range(images)]
+
+
+def ragged_features(chance, images, width=6):
+    from lyn_tf.vision.features import Features
+
+    rows = [chance.normal(size=(chance.integers(2, 7), width)).astype("f") for _ in range(images)]
+    return Features(rows.__getitem__, range(images))
+
+
+def write_scenes(folder, count):
+    """Draws scenes into `folder`. Gives each file's name and its true captions."""
+    folder.mkdir(parents=True, exist_ok=True)
+    captions = {}
+    for number in range(count):
+        name = f"scene{number:03}.png"
+        (folder / name).write_bytes(scene(name).draw())
+        captions[name] = scene(name).captions()
+    return captions

@@ -1,0 +1,101 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import ragged_features, random_captioner, random_labels
+
+from lyn_tf import NeighborGroups, NeighborRefresh, NeighborTransfer, Objective
+from lyn_tf.neighbors.index import find_neighbors
+
+
+def make(decoder_rate=0.1, projection_rate=0.1, objective=None):
+    chance = np.random.default_rng(0)
+    groups = NeighborGroups(ragged_features(chance, 14), random_labels(chance, 14), batch_size=8)
+    groups.table = find_neighbors(groups.features.vectors(range(14)), 4)
+    model = NeighborTransfer(random_captioner(), groups, objective, projection_units=5)
+    model.compile(keras.optimizers.SGD(decoder_rate), keras.optimizers.SGD(projection_rate))
+    return model, groups
+
+
+@pytest.mark.parametrize(
+    ("rates", "objective", "moving"),
+    [
+        ((0.1, 0.0), Objective(), (True, False)),
+        ((0.0, 0.1), Objective(), (False, True)),
+        ((0.1, 0.1), Objective(refine=False), (True, False)),
+    ],
+)
+def test_each_optimizer_moves_only_its_own_variables(rates, objective, moving):
+    model, groups = make(*rates, objective)
+    parts = [model.model.trainable_weights, model.projection.trainable_weights]
+    before = [[weight.numpy() for weight in part] for part in parts]
+    for step in range(2):
+        model.train_step(tf.nest.map_structure(tf.constant, groups.batch(step)))
+    for part, old, expected in zip(parts, before, moving, strict=True):
+        moved = {
+            bool((weight.numpy() != value).any()) for weight, value in zip(part, old, strict=True)
+        }
+        assert moved == {expected}
+
+
+def test_r_starts_out_with_the_cosines_of_the_standardized_features():
+    model, groups = make()
+    vectors = groups.features.vectors(range(14))
+    standard = (vectors - vectors.mean(0)) / vectors.std(0)
+    expected = standard / np.linalg.norm(standard, axis=1, keepdims=True)
+    np.testing.assert_allclose(model.projection(vectors), expected, atol=1e-5)
+
+
+def test_two_replicas_make_the_step_of_one():
+    single, groups = make()
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    with strategy.scope():
+        double, _ = make()
+    batches = strategy.distribute_datasets_from_function(
+        lambda context: groups.dataset(lambda: range(2), (0, 1), 2)
+    )
+    step = tf.function(
+        lambda batch: strategy.run(double.train_step, (batch,)), [batches.element_spec]
+    )
+    for number, batch in enumerate(batches):  # the second batch is not full
+        single.train_step(tf.nest.map_structure(tf.constant, groups.batch(number)))
+        step(batch)
+    for one, two in zip(single.trainable_weights, double.trainable_weights, strict=True):
+        np.testing.assert_allclose(one, two, atol=1e-4, err_msg=one.name)
+
+
+def test_a_users_own_model_learns_the_labels_it_never_saw_under_fit():
+    """Two clusters with two true classes each, of which a point shows one."""
+
+    class Classifier(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(4, kernel_initializer="zeros")
+
+        def call(self, batch):
+            losses = -keras.ops.log_softmax(self.dense(batch["vector"]))
+            return tf.gather(losses, batch["labels"], batch_dims=1)
+
+    chance = np.random.default_rng(0)
+    cluster = np.arange(48) % 2
+    features = (chance.normal(size=(2, 200))[cluster] + chance.normal(size=(48, 200))).astype("f")
+    shown = 2 * cluster + chance.integers(0, 2, 48)
+
+    def unseen_probability(neighbors):
+        groups = NeighborGroups(features, shown[:, None], neighbors=neighbors, batch_size=16)
+        model = NeighborTransfer(Classifier(), groups, Objective(transfer_weight=4.0))
+        model.compile(keras.optimizers.Adam(0.01), keras.optimizers.Adam(0.001))
+        history = model.fit(
+            groups.dataset(),
+            epochs=8,
+            callbacks=[NeighborRefresh(groups)],
+            shuffle=False,
+            verbose=0,
+        ).history
+        probabilities = tf.nn.softmax(model.model.dense(features)).numpy()
+        return probabilities[np.arange(48), shown ^ 1].mean(), history
+
+    alone, _ = unseen_probability(0)
+    together, history = unseen_probability(8)
+    assert alone < 0.05 and together > 0.2
+    assert history["replaced_since_start"][0] == 0 < history["replaced_since_start"][-1]

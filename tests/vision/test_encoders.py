@@ -1,0 +1,69 @@
+"""The pretrained encoders. These tests download them."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.special import erf, softmax
+
+from lyn_tf.datasets.scenes import scene
+from lyn_tf.vision.encoders import load_encoder
+from lyn_tf.vision.extraction import ImageEncoder
+
+pytestmark = pytest.mark.slow
+
+
+def published_dinov2(data):
+    """DINOv2-small in NumPy, straight from the publisher's files, at its native 518 pixels."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    w = load_file(hf_hub_download("facebook/dinov2-small", "model.safetensors"))
+    with open(hf_hub_download("facebook/dinov2-small", "preprocessor_config.json")) as file:  # noqa: PTH123
+        preprocessing = json.load(file)
+
+    def dense(x, name):
+        return x @ w[f"{name}.weight"].reshape(len(w[f"{name}.bias"]), -1).T + w[f"{name}.bias"]
+
+    def norm(x, name):
+        x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-6)
+        return x * w[f"{name}.weight"] + w[f"{name}.bias"]
+
+    image = Image.open(io.BytesIO(data)).resize((518, 518), Image.Resampling.BICUBIC)
+    x = (np.asarray(image) / 255 - preprocessing["image_mean"]) / preprocessing["image_std"]
+    x = x.astype("f").reshape(37, 14, 37, 14, 3).transpose(0, 2, 4, 1, 3).reshape(37 * 37, -1)
+    x = np.vstack(
+        [w["embeddings.cls_token"][0], dense(x, "embeddings.patch_embeddings.projection")]
+    )
+    x += w["embeddings.position_embeddings"][0]
+    for layer in (f"encoder.layer.{number}" for number in range(12)):
+        q, k, v = (
+            dense(norm(x, f"{layer}.norm1"), f"{layer}.attention.attention.{part}")
+            .reshape(-1, 6, 64)
+            .transpose(1, 0, 2)
+            for part in ("query", "key", "value")
+        )
+        mixed = (softmax(q @ k.transpose(0, 2, 1) / 8, -1) @ v).transpose(1, 0, 2).reshape(x.shape)
+        x += dense(mixed, f"{layer}.attention.output.dense") * w[f"{layer}.layer_scale1.lambda1"]
+        inner = dense(norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1")
+        inner = inner * (1 + erf(inner / 2**0.5)) / 2
+        x += dense(inner, f"{layer}.mlp.fc2") * w[f"{layer}.layer_scale2.lambda1"]
+    return norm(x, "layernorm")[0]
+
+
+def test_dinov2_gives_the_publishers_features():
+    data = scene("a test").draw()
+    encoder = ImageEncoder(load_encoder("facebook/dinov2-small", 518), xla=False, batch_size=1)
+    (rows,) = encoder([lambda: data])
+    expected = published_dinov2(data)
+    assert rows.shape == (50, 384)
+    assert np.linalg.norm(rows[0] - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_resnet_gives_a_grid_whose_mean_is_the_whole_image():
+    encoder = ImageEncoder(load_encoder("timm/resnet50.a1_in1k"), xla=False)
+    first, second = encoder([scene("one").draw, scene("another").draw])
+    assert first.shape == (50, 2048) and (first != second).any()
+    np.testing.assert_allclose(first[0], first[1:].astype("f").mean(0), rtol=0.01, atol=1e-3)
