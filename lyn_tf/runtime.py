@@ -17,6 +17,7 @@ class Compute:
     """What a run computes with. `precision` is that of products; weights are always float32."""
 
     device: str
+    on_gpu: bool
     precision: str
     onednn: bool
     xla_encoder: bool
@@ -72,7 +73,7 @@ def choose_compute(
     if xla_encoder:
         with quiet_stderr():  # XLA announces its first compilation, whatever the log level
             tf.function(tf.square, jit_compile=True)(tf.ones([2]))
-    return Compute(device, precision, uses_onednn, xla_encoder, xla_step)
+    return Compute(device, bool(gpus), precision, uses_onednn, xla_encoder, xla_step)
 
 
 def best_precision(gpus: list[dict[str, Any]], processor_flags: list[str], onednn: bool) -> str:

@@ -16,6 +16,7 @@ TINY = {
     "units": 16,
     "projection_units": 8,
     "epochs": 2,
+    "learning_rate": 0.03,
     "beam_size": 4,
     "max_length": 12,
     "precision": "float32",

@@ -146,10 +146,10 @@ class Config(Reading):
     projection_rate: float = setting(
         0.1, "The rate of r(·), as a share of the decoder's.", group=TRAINING, at_least=0
     )
-    weight_decay: float = setting(0.1, "AdamW's decay.", group=TRAINING, at_least=0)
+    weight_decay: float = setting(0.25, "AdamW's decay.", group=TRAINING, at_least=0)
     dropout: float = setting(0.5, "The share dropped.", group=TRAINING, at_least=0, below=0.99)
     averaging: float = setting(
-        0.1,
+        0.2,
         "Keep an average of the weights over about this last share of the steps.",
         group=TRAINING,
         at_least=0,

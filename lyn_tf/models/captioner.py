@@ -25,7 +25,7 @@ class Context(NamedTuple):
     gates: tf.Tensor  # [B, GATES × units], the whole image's input to the LSTM
     values: tf.Tensor  # [B, R, units]
     keys: tf.Tensor  # [B, R, units]
-    absent: tf.Tensor  # [B, R], 0 for a region and very negative for padding
+    prior: tf.Tensor  # [B, R], added to the regions' scores; very negative for padding
 
 
 class Captioner(keras.Model):
@@ -99,8 +99,10 @@ class Captioner(keras.Model):
         regions = standard(tf.reshape(regions, [-1, self.width]), 1)
         values = drop(tf.nn.relu(self._dense(regions, self.region_kernel, self.region_bias)))
         keys = self._comparable(self._dense(values, self.key_kernel))
-        absent = tf.where(region_mask, 0.0, -1e9)
-        return Context(gates, tf.reshape(values, shape), tf.reshape(keys, shape), absent)
+        # The regions together start out as likely as the sentinel, however many they are.
+        count = tf.reduce_sum(tf.cast(region_mask, tf.float32), 1, keepdims=True)
+        prior = tf.where(region_mask, -tf.math.log(count), -1e9)
+        return Context(gates, tf.reshape(values, shape), tf.reshape(keys, shape), prior)
 
     def call(self, inputs: dict[str, tf.Tensor], training: bool = False) -> dict[str, tf.Tensor]:
         """Teacher forcing. Gives, for each token of `labels` [B, G, T]:
@@ -206,9 +208,9 @@ class Captioner(keras.Model):
         else:
             scores = tf.matmul(rows.spread(query), context.keys, transpose_b=True)
             sentinel_score, scale = query * sentinel_key, COSINE_SCALE
-        scores = rows.pack(tf.cast(scores, tf.float32) + context.absent[:, None])
+        scores = rows.pack(scale * tf.cast(scores, tf.float32) + context.prior[:, None])
         sentinel_score = tf.reduce_sum(tf.cast(sentinel_score, tf.float32), 1, keepdims=True)
-        attention = tf.nn.softmax(scale * tf.concat([scores, sentinel_score], 1))
+        attention = tf.nn.softmax(tf.concat([scores, scale * sentinel_score], 1))
 
         on_regions, on_sentinel = self._low(attention[:, :-1]), self._low(attention[:, -1:])
         seen = rows.pack(rows.spread(on_regions) @ context.values) + on_sentinel * sentinel

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from lyn_tf.neighbors.index import NOBODY
 from lyn_tf.vision.features import Features
+from lyn_tf.vision.resident import ResidentFeatures
 
 Label = int | Sequence[int]
 
@@ -53,6 +54,8 @@ class NeighborGroups:
         self.steps_per_epoch = math.ceil(len(labels) / batch_size)
         self.table = np.full((len(labels), neighbors), NOBODY, np.int32)
         self.epoch = 0
+        # Where this is set, batches hold numbers, for its `complete` to turn into features.
+        self.resident: ResidentFeatures | None = None
 
     def dataset(
         self,
@@ -79,13 +82,21 @@ class NeighborGroups:
 
     def signature(self) -> dict[str, tf.TensorSpec]:
         width, dtype = self.features.width, self.features.load(0).dtype
-        return {
-            "vector": tf.TensorSpec([None, width], dtype),
-            "regions": tf.TensorSpec([None, None, width], dtype),
-            "region_mask": tf.TensorSpec([None, None], tf.bool),
+        if self.resident:
+            images = {
+                "image": tf.TensorSpec([None], tf.int32),
+                "neighbors": tf.TensorSpec([None, self.neighbors], tf.int32),
+            }
+        else:
+            images = {
+                "vector": tf.TensorSpec([None, width], dtype),
+                "regions": tf.TensorSpec([None, None, width], dtype),
+                "region_mask": tf.TensorSpec([None, None], tf.bool),
+                "neighbor_vectors": tf.TensorSpec([None, self.neighbors, width], dtype),
+            }
+        return images | {
             "labels": tf.TensorSpec([None, None, None], tf.int32),
             "label_mask": tf.TensorSpec([None, None, None], tf.bool),
-            "neighbor_vectors": tf.TensorSpec([None, self.neighbors, width], dtype),
             "seed": tf.TensorSpec([2], tf.int64),
         }
 
@@ -93,7 +104,8 @@ class NeighborGroups:
         epoch, place = divmod(step, self.steps_per_epoch)
         places = np.arange(place * self.batch_size, (place + 1) * self.batch_size)
         draws = np.random.default_rng([self.seed, 3, step]).random((len(places), self.neighbors))
-        places, draws = (np.array_split(part, replica_count)[replica] for part in (places, draws))
+        share = np.array_split(np.arange(len(places)), replica_count)[replica]
+        places, draws = places[share], draws[share]
         batch = self.gather(self._order(epoch)[places % len(self.features)], draws)
         batch["label_mask"][places >= len(self.features)] = False
         return batch | {"seed": np.array([self.seed, step * replica_count + replica], np.int64)}
@@ -111,13 +123,14 @@ class NeighborGroups:
         mask = positions < lengths[..., None]
         labels = self._tokens[(self._starts[chosen][..., None] + positions) * mask] * mask
 
+        text = {"labels": labels, "label_mask": mask}
+        neighbors = np.maximum(neighbors, 0)  # an empty place gets any image, and is masked
+        if self.resident:
+            return text | {"image": images.astype(np.int32), "neighbors": neighbors}
         batch = self.features.batch(images)
         vectors = self.features.vectors(neighbors.ravel()) if self.neighbors else batch.vector[:0]
-        return batch._asdict() | {
-            "labels": labels,
-            "label_mask": mask,
-            "neighbor_vectors": vectors.reshape(*neighbors.shape, batch.vector.shape[1]),
-        }
+        vectors = vectors.reshape(*neighbors.shape, batch.vector.shape[1])
+        return text | batch._asdict() | {"neighbor_vectors": vectors}
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         return np.random.default_rng([self.seed, 2, epoch]).permutation(len(self.features))

@@ -36,10 +36,8 @@ class NeighborRefresh(keras.callbacks.Callback):
         self._first_table: np.ndarray | None = None
         self._pending: Future[np.ndarray] | None = None
         self._pending_weights: list[np.ndarray] = []
-        self._embed = tf.function(
-            lambda vectors: self.model.projection(vectors),
-            input_signature=[groups.signature()["vector"]],
-        )
+        vectors = tf.TensorSpec([None, groups.features.width], groups.features.load(0).dtype)
+        self._embed = tf.function(lambda vectors: self.model.projection(vectors), [vectors])
         self.waited = 0.0  # seconds for which training stood still
 
     def span_end(self, step: int) -> int:
@@ -80,7 +78,8 @@ class NeighborRefresh(keras.callbacks.Callback):
         features = self.groups.features
         embedded = np.empty((len(features), features.width), np.float32)
         for chunk in features.chunks(2048):
-            embedded[chunk.start : chunk.stop] = self._embed(features.vectors(chunk))
+            vectors = (self.groups.resident or features).vectors(np.asarray(chunk))
+            embedded[chunk.start : chunk.stop] = self._embed(vectors)
         return embedded
 
     def state(self) -> dict[str, np.ndarray]:

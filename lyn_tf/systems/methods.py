@@ -25,6 +25,7 @@ from lyn_tf.training.optimizers import optimizers
 from lyn_tf.training.state import assign, under
 from lyn_tf.training.transfer import NeighborTransfer
 from lyn_tf.vision.extraction import Encoded
+from lyn_tf.vision.resident import ResidentFeatures, fits
 
 # How each method departs from the full objective.
 METHODS: dict[str, dict[str, Any]] = {
@@ -61,7 +62,7 @@ def build_vocabulary(texts: Sequence[str], min_count: int) -> Vocabulary:
 
 
 def training_loop(run: Run, train: Encoded, val: Encoded, compute: Compute) -> Loop:
-    """Puts together all that trains the run's method. Variables follow the current strategy."""
+    """Puts together all that trains the run's method."""
     config, vocabulary = run.description.config, run.vocabulary
     objective = objective_of(config)
     # A label that is cut short gets no end token, as it does not end there.
@@ -81,6 +82,8 @@ def training_loop(run: Run, train: Encoded, val: Encoded, compute: Compute) -> L
     captioner.adapt(*train.features.statistics, np.bincount(tokens, minlength=len(vocabulary)))
     model = NeighborTransfer(captioner, groups, objective, projection_units=config.projection_units)
     model.compile(*optimizers(config, groups.steps_per_epoch))
+    if compute.on_gpu and fits(train.features):
+        groups.resident = ResidentFeatures(train.features)
     refresh = NeighborRefresh(
         groups, rebuilds_per_epoch=config.rebuilds_per_epoch, index=config.index
     )

@@ -143,7 +143,11 @@ class Loop:
         return waited
 
     def _step(self, batch: Any) -> None:
-        self._strategy.run(self.model.train_step, args=(batch,))
+        def replica_step(part: dict[str, tf.Tensor]) -> None:
+            resident = self.groups.resident
+            self.model.train_step(resident.complete(part) if resident else part)
+
+        self._strategy.run(replica_step, args=(batch,))
         steps = tf.cast(self.model.optimizer.iterations, tf.float32)
         rate = 1 / tf.maximum(1.0, self.config.averaging * steps)
         pairs = zip(

@@ -10,6 +10,7 @@ import threading
 import zipfile
 
 import pytest
+from helpers import TINY, flags, write_scenes
 from PIL import Image
 
 # Any look-up of a host, or connection from Python, that is not to this machine ends the process.
@@ -103,6 +104,28 @@ show("tfds:community:anything")
     assert first == again == expected
     assert "did you mean coco_captions" in unknown
     assert "no such data set" in community
+
+
+@pytest.mark.slow
+def test_a_short_training_run(tmp_path, mirror, run):
+    captions = write_scenes(tmp_path / "drawn", 30)
+    names = [name.replace(".png", ".jpg") for name in captions]
+    with (
+        zipfile.ZipFile(mirror[0] / "Flickr8k_Dataset.zip", "w") as images,
+        zipfile.ZipFile(mirror[0] / "Flickr8k_text.zip", "w") as text,
+    ):
+        lines = []
+        for name, (drawn, texts) in zip(names, captions.items(), strict=True):
+            with images.open(name, "w") as file:
+                Image.open(tmp_path / "drawn" / drawn).save(file, "JPEG")
+            lines.append(f"{name}#0\t{texts[0]}")
+        text.writestr("Flickr8k.token.txt", "\n".join(lines))
+        for word, part in (("train", names[:20]), ("dev", names[20:26]), ("test", names[26:])):
+            text.writestr(f"Flickr_8k.{word}Images.txt", "\n".join(part))
+    command = ["train", "--data", "tfds:flickr8k", "--encoder", "builtin", "--json", *flags(TINY)]
+    (summary,) = run(f"from lyn_tf.cli import main; sys.exit(main({command}))")
+    assert summary["metrics"]["images"] == 6
+    assert (tmp_path / summary["export"] / "saved_model.pb").is_file()
 
 
 @pytest.mark.slow

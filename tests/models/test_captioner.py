@@ -32,9 +32,10 @@ def reference(w, attention, rows, label):
         keys = np.vstack([values @ w["key_kernel"], sentinel @ w["sentinel_kernel"]])
         query = hidden @ w["query_kernel"]
         if attention == "additive":
-            weights = softmax(np.tanh(keys + query) @ w["score_kernel"][:, 0])
+            scores = np.tanh(keys + query) @ w["score_kernel"][:, 0]
         else:
-            weights = softmax(COSINE_SCALE * unit(keys) @ unit(query))
+            scores = COSINE_SCALE * unit(keys) @ unit(query)
+        weights = softmax(scores - np.log([len(values)] * len(values) + [1]))
         seen = weights @ np.vstack([values, sentinel])
         losses = -log_softmax((seen + hidden) @ w["output_kernel"] + w["output_bias"])
         results.append((losses[word], losses.mean(), 1 - weights[-1]))

@@ -1,0 +1,40 @@
+# Each target first sets up what it needs, in .venv.
+PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint bench install
+
+demo: install
+	$(BIN)/lyn train --config pipelines/demo.toml --out runs/demo
+	$(BIN)/lyn evaluate runs/demo --metrics bleu_4 cider oracle_cider recall_at_100 nll
+	@echo "To type 'lyn' and 'tensorboard' as above, first: source $(BIN)/activate"
+
+test: install
+	$(BIN)/pytest -m "not slow"
+
+# Also the tests that take minutes, download encoders or need tensorflow-addons.
+test-all: install .venv-addons/installed
+	LYN_ADDONS_PYTHON=$(CURDIR)/.venv-addons/bin/python $(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# For example: make bench ARGS="--peer CHECKOUT --torch-python PYTHON"
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+install: .venv/installed
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv-addons/installed: requirements-addons.txt
+	$(PYTHON) -m venv .venv-addons
+	.venv-addons/bin/pip install --quiet -r requirements-addons.txt
+	touch $@

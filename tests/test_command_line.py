@@ -1,0 +1,84 @@
+import dataclasses
+import subprocess
+import sys
+
+import pytest
+from helpers import lyn
+
+import lyn_tf
+from lyn_tf import Config, LynError
+from lyn_tf.cli import COMMANDS, main
+from lyn_tf.config.fields import flag
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("train --data nowhere", "nowhere: no such file or folder"),
+        ("train --method mel", "did you mean mle?"),
+        ("train --epochs many", "--epochs takes a whole number"),
+        ("train --dropout 1", "--dropout must be below"),
+        ("train --learning-rate nan", "finite"),
+        ("train --annotations-per-image few", "--annotations-per-image"),
+        ("train --config absent.toml", "absent.toml"),
+        ("train --epoch 3", "unrecognized arguments: --epoch"),
+        ("evaluate nowhere", "nowhere is not a run"),
+        ("evaluate nowhere --split dev", "train, val, test"),
+        ("evaluate nowhere --metrics cidr", "did you mean cider?"),
+        ("export nowhere", "nowhere is not a run"),
+        ("predict nowhere absent.jpg", "absent.jpg: no such file"),
+        ("predict nowhere", "nothing to caption"),
+        ("trian", "did you mean train?"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(words, cause, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(words.split()) == 2
+    out, err = capsys.readouterr()
+    assert out == "" and err.count("\n") == 1 and cause in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_encoder_that_cannot_be_downloaded_gets_one_line(tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    done = lyn("train", "--encoder", "facebook/dinov2-small", cwd=tmp_path, **offline)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    assert "facebook/dinov2-small" in done.stderr and "--encoder" in done.stderr
+
+
+def test_help_data_and_the_light_names_never_import_tensorflow():
+    program = f"""
+import contextlib, sys
+import lyn_tf
+from lyn_tf.cli import main
+lyn_tf.Config, lyn_tf.fit
+for words in [["--help"], ["data", "builtin"], *([name, "--help"] for name in {list(COMMANDS)})]:
+    with contextlib.suppress(SystemExit):
+        assert main(words) == 0
+assert "tensorflow" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    assert all(flag(field.name) in done.stdout for field in dataclasses.fields(Config))
+
+
+def test_flags_win_over_the_file_and_the_file_over_the_preset(tmp_path):
+    file = tmp_path / "settings.toml"
+    file.write_text('preset = "paper"\r\nunits = 64\r\nbatch-size = 4\r\ndata = "set"', "utf-16")
+    config = Config.from_file(file, batch_size=2)
+    assert (config.learning_rate, config.units, config.batch_size) == (1e-4, 64, 2)
+    assert config.data == str(tmp_path / "set")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("epohcs = 3", "did you mean epochs"), ("epochs = 'x'", "whole number"), ("a b", "line 1")],
+)
+def test_a_mistake_in_the_file_names_the_file(tmp_path, text, cause):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(LynError, match=rf"bad\.toml: .*{cause}"):
+        Config.from_file(tmp_path / "bad.toml")
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(lyn_tf, name).__name__ == name for name in lyn_tf.__all__)

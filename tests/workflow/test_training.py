@@ -1,0 +1,230 @@
+import dataclasses
+import json
+import shutil
+import signal
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import TINY
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.framework.func_graph import FuncGraph
+
+from lyn_tf import Config, LynError, fit
+from lyn_tf.neighbors import index
+from lyn_tf.runs import Run
+from lyn_tf.systems.methods import METHODS
+from lyn_tf.training.state import under
+from lyn_tf.workflow.inputs import completed, read_data
+from lyn_tf.workflow.open_run import OpenRun
+
+STEPS = TINY["max_images"] // TINY["batch_size"]
+
+
+def loop_of(out="run", **settings):
+    config = completed(Config(**TINY | settings, out=out))
+    return OpenRun(Run(out), config).prepare(read_data(config, for_training=True))[0]
+
+
+def after_step(loop, step, action):
+    def hook(batch, logs):
+        if logs["step"] == step:
+            action()
+
+    loop.callbacks.callbacks.append(keras.callbacks.LambdaCallback(on_train_batch_end=hook))
+
+
+def events(run):
+    accumulator = EventAccumulator(str(Run(run).tensorboard), {"tensors": 0})
+    accumulator.Reload()
+    return {
+        tag: [(event.step, make_ndarray(event.tensor_proto)) for event in accumulator.Tensors(tag)]
+        for tag in accumulator.Tags()["tensors"]
+    }
+
+
+def assert_same_state(run, other):
+    ours, theirs = Run(run).latest_checkpoint(), Run(other).latest_checkpoint()
+    assert ours.keys() == theirs.keys()
+    for name, value in ours.items():
+        np.testing.assert_array_equal(value, theirs[name], err_msg=name)
+
+
+def test_a_run_stopped_during_a_rebuild_resumes_exactly(tiny):
+    loop = loop_of()
+    after_step(loop, STEPS + 1, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        loop.fit()
+    saved = Run("run").latest_checkpoint()
+    assert saved["standing/step"] == STEPS + 1 and "neighbors/pending_0" in saved
+
+    resumed = loop_of()
+    resumed.fit()
+    assert_same_state("run", tiny)
+    for name in ("optimizer", "projection_optimizer"):
+        slots = [value for value in under(name, saved).values() if value.ndim]
+        assert len(slots) >= 6 and all(slot.any() for slot in slots)
+
+
+def test_more_epochs_later_and_a_cut_checkpoint_give_the_same_run_and_one_curve(tiny):
+    loop_of(epochs=1).fit()
+    loop_of().fit()
+    last = max(Run("run").path.glob("checkpoints/step-*.npz"))
+    last.write_bytes(last.read_bytes()[:2000])
+    loop_of().fit()
+    assert_same_state("run", tiny)
+    assert events("run")["validation/nll"] == events(tiny)["validation/nll"]
+
+
+def test_a_worse_epoch_after_a_resume_leaves_the_best_alone_and_stops_early(tiny):
+    shutil.copytree(tiny, "run")
+    best, loop = Run("run").best(), loop_of(epochs=20)
+    loop.validate = lambda: {"nll": 99.0}
+    loop.fit()
+    assert loop.standing.epochs == TINY["epochs"] + Config().patience
+    assert all((Run("run").best()[name] == value).all() for name, value in best.items())
+
+
+def test_a_rebuild_changes_the_groups_at_the_stated_step():
+    """Each step's neighbors, as the model got them, against a search from the span before."""
+    loop = loop_of(projection_rate=30.0, penalty_weight=0.0)
+    features = loop.groups.features.vectors(range(TINY["max_images"]))
+    number = {vector.tobytes(): place for place, vector in enumerate(features)}
+    step, tables, seen = loop.step, [], []
+
+    def watched(batch):
+        tables.append(index.find_neighbors(loop.model.projection(features).numpy(), 4))
+        images = [number[vector.tobytes()] for vector in batch["vector"].numpy()]
+        groups = batch["neighbor_vectors"].numpy()  # a KeyError here is an image outside training
+        seen.append((images, [[number[vector.tobytes()] for vector in row] for row in groups]))
+        step(batch)
+
+    loop.step = watched
+    loop.fit()
+    span = STEPS // 2
+    assert len(seen) == 4 * span and (tables[span] != tables[0]).any()
+    for step_number, (images, neighbors) in enumerate(seen):
+        embedded_at = max(0, step_number // span - 1) * span
+        assert neighbors == tables[embedded_at][images].tolist()
+        assert all(image not in row for image, row in zip(images, neighbors, strict=True))
+
+
+def test_training_runs_through_scanns_tree(monkeypatch):
+    pytest.importorskip("scann")
+    sizes, search = [], index.search_scann
+    monkeypatch.setattr(index, "search_scann", lambda v, k: sizes.append(len(v)) or search(v, k))
+    loop = loop_of(index="scann", max_images=300, batch_size=50, epochs=1)
+    loop.fit()
+    assert sizes == [300, 300] and (loop.groups.table >= 0).all()
+
+
+def test_features_that_stay_on_a_device_give_the_same_run(tiny):
+    """The GPU path, with a second virtual processor standing in for the GPU."""
+    config = completed(Config(**TINY, out="run"))
+    opened = OpenRun(Run("run"), config)
+    opened.compute = dataclasses.replace(opened.compute, on_gpu=True)
+    with tf.device("CPU:1"):
+        loop, _ = opened.prepare(read_data(config, for_training=True))
+        loop.fit()
+    assert loop.model.model.embedding.value.device.endswith("CPU:1")
+    assert loop.groups.batch(0).keys() == {"image", "neighbors", "labels", "label_mask", "seed"}
+    assert_same_state("run", tiny)
+
+
+@pytest.mark.parametrize("settings", [{"precision": "bfloat16", "xla": True}, {"xla": True}])
+@pytest.mark.slow
+def test_mixed_precision_and_xla_train_alike_and_export_plain_float32(tiny, settings):
+    fitted = fit(Config(**TINY | settings, out="run"))
+    assert fitted.metrics["nll"] == pytest.approx(tiny.metrics["nll"], abs=0.02)
+    graph = SavedModel.FromString((fitted.export / "saved_model.pb").read_bytes())
+    functions = graph.meta_graphs[0].graph_def.library.function
+    attributes = [item for f in functions for node in f.node_def for item in node.attr.items()]
+    assert not any(name == "_XlaMustCompile" and value.b for name, value in attributes)
+    assert tf.bfloat16.as_datatype_enum not in {value.type for _, value in attributes}
+
+
+def test_no_function_is_traced_after_the_first_epoch(monkeypatch):
+    loop, traces, make = loop_of(epochs=3), [], FuncGraph.__init__
+
+    def counted(*arguments, **options):
+        traces.append(loop.standing.step)
+        make(*arguments, **options)
+
+    monkeypatch.setattr(FuncGraph, "__init__", counted)
+    loop.fit()
+    assert traces and max(traces) <= STEPS
+
+
+def test_lambda_zero_is_mle():
+    loop_of("zero", transfer_weight=0, epochs=1).fit()
+    loop_of("mle", method="mle", epochs=1).fit()
+    assert_same_state("zero", "mle")
+
+
+@pytest.mark.slow
+def test_every_method_and_form_trains_a_model_of_its_own():
+    settings = [{"method": method} for method in METHODS] + [{"form": "printed"}]
+    kernels = set()
+    for number, setting in enumerate(settings):
+        loop_of(f"run{number}", epochs=1, **setting).fit()
+        kernels.add(Run(f"run{number}").best()["averaged/output_kernel"].tobytes())
+    assert len(kernels) == len(settings)
+
+
+def test_a_loss_that_is_not_finite_is_never_saved():
+    loop = loop_of()
+    after_step(loop, STEPS + 1, lambda: loop.model.model.gate_bias.assign(np.full(80, np.nan)))
+    with pytest.raises(LynError, match="not finite"):
+        loop.fit()
+    assert Run("run").latest_checkpoint()["standing/step"] == STEPS
+
+
+def test_tensorboard_shows_the_run(tiny):
+    logged = events(tiny)
+    scalars = [
+        *(f"loss/{term}" for term in ("total", "own", "transfer", "penalty")),
+        *(f"neighbors/{name}" for name in ("mean_alpha", "mean_k", "replaced_since_start")),
+        "learning_rate/decoder",
+        "learning_rate/projection",
+        "speed/images_per_second",
+        "validation/nll",
+        "validation/cider",
+    ]
+    for tag in [*scalars, "borrowed/0", "attention/0", "captions"]:
+        assert [step for step, _ in logged[tag]] == [STEPS, 2 * STEPS], tag
+    assert [step for step, _ in logged["neighbors/replaced_by_rebuild"]] == [6, 9, 12]
+    assert "_hparams_/session_start_info" in logged
+    last = {tag: float(logged[tag][-1][1]) for tag in scalars}
+    assert last["learning_rate/projection"] == pytest.approx(last["learning_rate/decoder"] / 10)
+    terms = last["loss/own"] + last["loss/transfer"] + 200 * last["loss/penalty"]
+    assert last["loss/total"] == pytest.approx(terms, rel=1e-4)
+    vectors = np.loadtxt(Run(tiny).tensorboard / "projector" / "vectors.tsv")
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), np.ones(48), atol=1e-3)
+
+
+def test_the_same_command_again_changes_nothing(tiny):
+    shutil.copytree(tiny.run.parent, "moved")
+    again = fit(Config(**TINY, out="moved/run", export_to="moved/export"))
+    assert again.metrics == tiny.metrics and again.export.name == "1"
+    assert_same_state(again, tiny)
+
+
+def test_another_setting_or_a_newer_format_is_refused_by_name(tiny):
+    with pytest.raises(LynError, match="--seed 0, not 1; --units 16, not 32"):
+        fit(Config(**TINY | {"units": 32}, seed=1, out=tiny.run))
+    description = shutil.copytree(tiny, "run") + "/run.json"
+    saved = json.loads((tiny.run / "run.json").read_bytes())
+    Run(".").path.joinpath(description).write_text(json.dumps(saved | {"version": 2}))
+    with pytest.raises(LynError, match="format version 2"):
+        fit(Config(**TINY, out="run"))
+
+
+def test_a_folder_in_use_is_refused(tmp_path):
+    with Run("busy").claim(), pytest.raises(LynError, match="another process"):
+        fit(Config(**TINY, out="busy"))
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(LynError, match="something other than a run"):
+        fit(Config(**TINY, out=tmp_path))

@@ -1,0 +1,138 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import TINY, lyn
+from PIL import Image
+
+from lyn_tf import Config, LynError, evaluate, export, fit, load
+from lyn_tf.cli import main
+from lyn_tf.datasets.scenes import scene
+from lyn_tf.runs import Run
+from lyn_tf.text import END
+from lyn_tf.workflow.inputs import read_data
+from lyn_tf.workflow.open_run import OpenRun
+
+CLIENT = """
+import json, pathlib, sys
+import tensorflow as tf
+serve = (model := tf.saved_model.load(sys.argv[1])).signatures["serving_default"]
+out = serve(image=tf.constant([pathlib.Path(name).read_bytes() for name in sys.argv[2:]]))
+assert "lyn_tf" not in sys.modules
+captions = [[text.decode() for text in row] for row in out["captions"].numpy()]
+print(json.dumps({"captions": captions, "scores": out["scores"].numpy().tolist()}))
+"""
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def drawn(entries):
+    for entry in entries:
+        Path(entry["image"]).write_bytes(scene(entry["image"]).draw())
+    return [entry["image"] for entry in entries]
+
+
+def test_a_process_with_only_tensorflow_gives_evaluates_captions(tiny):
+    expected = lines(tiny.run / "eval/val/lists.jsonl")[:5]
+    shutil.copytree(tiny.export, "served")
+    client = [sys.executable, "-I", "-c", CLIENT, "served", *drawn(expected)]
+    served = json.loads(subprocess.run(client, check=True, capture_output=True).stdout)
+    assert served["captions"] == [entry["captions"] for entry in expected]
+    np.testing.assert_allclose(served["scores"], [e["scores"] for e in expected], atol=1e-3)
+
+
+def test_predict_gives_the_same_from_the_run_and_the_export(tiny, capsys):
+    expected = lines(tiny.run / "eval/val/lists.jsonl")[:3]
+    names = drawn(expected)
+    Image.open(names[0]).convert("L").save("z-grey.tiff")
+    Path("z-broken.jpg").write_bytes(b"\xff\xd8\xff nothing")
+    for model in (tiny.run, tiny.export, tiny.export.parent):
+        assert main(["predict", str(model), ".", "--top", "2", "--json"]) == 0
+        out, err = capsys.readouterr()
+        *printed, grey = map(json.loads, out.splitlines())
+        assert [(p["image"], p["captions"]) for p in printed] == [
+            (entry["image"], entry["captions"][:2]) for entry in expected
+        ]
+        assert grey["image"] == "z-grey.tiff" and "Skipped z-broken.jpg" in err
+
+
+def test_load_takes_paths_and_bytes(tiny):
+    expected = lines(tiny.run / "eval/val/lists.jsonl")[:2]
+    first, second = drawn(expected)
+    model = load(tiny)
+    predictions = model.predict([first, Path(second).read_bytes()])
+    assert [list(p.captions) for p in predictions] == [entry["captions"] for entry in expected]
+    with pytest.raises(LynError, match=r"missing\.png"):
+        model.predict(["missing.png"])
+    with pytest.raises(LynError, match="takes image files"):
+        model.predict([np.zeros(77)])
+
+
+def test_evaluate_agrees_with_score_and_with_scoring_every_pair(tiny, capsys):
+    run = Run(shutil.copytree(tiny, "run"))
+    metrics = evaluate("run", metrics=["cider", "oracle_cider", "nll", "recall_at_100"])
+    assert metrics == json.loads(Path("run/eval/test/metrics.json").read_bytes())
+    assert (
+        metrics["images"] == 48 and metrics["spice"] is None and "spice" in metrics["unavailable"]
+    )
+    for file, key in [("results.json", "cider"), ("lists.jsonl", "oracle_cider")]:
+        command = [
+            "score",
+            f"run/eval/test/{file}",
+            "--references",
+            "run/eval/test/references.jsonl",
+        ]
+        assert main([*command, "--metrics", key, "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)[key] == pytest.approx(metrics[key])
+
+    opened = OpenRun(run, run.description.config)
+    data = opened.encode(read_data(opened.config, for_training=False).split("test"))
+    pool = [[*run.vocabulary.encode(t), END] for e in data.examples for t in e.annotations]
+    losses = opened.system.force(data.features, range(48), [pool] * 48)["loss"].sum(-1)
+    owners = np.argsort(losses.round(3), axis=1, kind="stable")[:, :100] // 5
+    found = (owners == np.arange(48)[:, None]).sum(1)
+    assert metrics["recall_at_100"] == pytest.approx(found.mean(), abs=0.05)
+    own = losses.reshape(48, 48, 5)[range(48), range(48)].sum()
+    assert metrics["nll"] == pytest.approx(own / sum(map(len, pool)), rel=1e-5)
+
+
+def test_other_decoding_is_a_new_version_of_the_export(tiny):
+    shutil.copytree(tiny.export.parent, "versions")
+    assert export(tiny, "versions") == Path("versions/1")
+    assert export(tiny, "versions", beam_size=2, min_length=9) == Path("versions/2")
+    (prediction,) = load("versions").predict([scene("new").draw()])
+    assert [len(text.split()) >= 9 for text in prediction.captions] == [True, True]
+    with pytest.raises(LynError, match="--units cannot be set"):
+        export(tiny, units=3)
+
+
+def test_evaluate_without_java_says_so_and_keeps_standard_output_for_json(tiny):
+    shutil.copytree(tiny, "run")
+    done = lyn("evaluate", "run", "--json", PATH="", JAVA_HOME="", LC_ALL="C", PYTHONUTF8="0")
+    metrics = json.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert metrics["meteor"] is None and "Java" in metrics["unavailable"]["meteor"]
+    assert metrics["cider"] is not None and metrics["recall_at_100"] is not None
+
+
+@pytest.mark.slow
+def test_the_demo_tells_the_truth_about_unseen_scenes():
+    fit(Config.from_file(Path(__file__).parents[2] / "pipelines" / "demo.toml", out="demo"))
+    evaluate("demo", metrics=["cider"])
+    results = json.loads(Path("demo/eval/test/results.json").read_bytes())
+    true = [entry["caption"] in scene(entry["image_id"]).captions() for entry in results]
+    assert len(true) == 200 and np.mean(true) >= 0.8
+
+
+@pytest.mark.slow
+def test_the_papers_preset_trains():
+    settings = {name: TINY[name] for name in ("max_images", "epochs", "max_length")}
+    fitted = fit(Config(preset="paper", encoder="builtin", **settings))
+    assert Run(fitted).best()["averaged/score_kernel"].shape == (1024, 1)
+    assert len(load(fitted.export).predict([scene("new").draw()])[0].captions) == 20
