@@ -5,7 +5,7 @@ precision and thread count, prints them, and then does the work once for each li
 """
 
 import argparse
-import contextlib
+import io
 import json
 import os
 import sys
@@ -22,8 +22,7 @@ Work = Callable[[], object]
 
 def peer(workload: str, checkout: str) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
     sys.path.insert(0, checkout)
-    with contextlib.redirect_stdout(sys.stderr):
-        from captioning.models.AttModel import AdaAttModel
+    from captioning.models.AttModel import AdaAttModel
 
     data = {name: torch.from_numpy(value) for name, value in np.load(workload).items()}
     units, words, width = int(data["units"]), int(data["words"]), data["regions"].shape[-1]
@@ -98,6 +97,7 @@ def encode(*files: str) -> Work:
 
 
 def main() -> None:
+    answers, sys.stdout = sys.stdout, io.StringIO()  # the peer prints as it is imported
     work = {"step": step, "beam": beam, "encode": encode}[sys.argv[1]](*sys.argv[2:])
 
     def timed(threads: int, low: bool) -> float:
@@ -112,9 +112,13 @@ def main() -> None:
     choices = [(n, low) for n in {cores, max(1, cores // 2)} for low in {False, native}]
     timed(cores, native)
     threads, low = min(choices, key=lambda choice: timed(*choice))
-    print(json.dumps(f"{'bfloat16' if low else 'float32'}, {threads} threads"), flush=True)
+    print(
+        json.dumps(f"{'bfloat16' if low else 'float32'}, {threads} threads"),
+        file=answers,
+        flush=True,
+    )
     for _ in sys.stdin:
-        print(timed(threads, low), flush=True)
+        print(timed(threads, low), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -184,7 +184,7 @@ def _captioner(options: Namespace) -> Captioner:
         units=UNITS,
         attention="additive",
         precision=options.compute.precision,
-        xla=options.compute.xla_step,
+        xla=options.compute.xla_attention,
     )
 
 

@@ -21,15 +21,10 @@ class Compute:
     precision: str
     onednn: bool
     xla_encoder: bool
-    xla_step: bool
-
-    @property
-    def policy(self) -> str:
-        """The Keras name of the precision."""
-        return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
+    xla_attention: bool  # additive attention's; the rest of a step gains nothing by it
 
     def __str__(self) -> str:
-        compiled = ["the encoder"] * self.xla_encoder + ["the training step"] * self.xla_step
+        compiled = ["the encoder"] * self.xla_encoder + ["additive attention"] * self.xla_attention
         xla = f"XLA for {' and '.join(compiled)}" if compiled else "no XLA"
         return f"{self.device} in {self.precision}, {'' if self.onednn else 'no '}oneDNN, {xla}"
 
@@ -67,13 +62,13 @@ def choose_compute(
         device = gpus[0].get("device_name", "GPU")
     else:
         device = _processor("model name") or platform.processor() or "CPU"
-    # On a processor, XLA does nothing for a step, and its bfloat16 products are slow.
-    xla_step = bool(gpus) if xla is None else xla
-    xla_encoder = xla_step or (xla is None and precision == "float32")
-    if xla_encoder:
+    xla_attention = xla is None or xla
+    # On a processor, XLA's bfloat16 products are slower than oneDNN's.
+    xla_encoder = (bool(gpus) or precision == "float32") if xla is None else xla
+    if xla_attention:
         with quiet_stderr():  # XLA announces its first compilation, whatever the log level
             tf.function(tf.square, jit_compile=True)(tf.ones([2]))
-    return Compute(device, bool(gpus), precision, uses_onednn, xla_encoder, xla_step)
+    return Compute(device, bool(gpus), precision, uses_onednn, xla_encoder, xla_attention)
 
 
 def best_precision(gpus: list[dict[str, Any]], processor_flags: list[str], onednn: bool) -> str:
@@ -92,6 +87,8 @@ def quiet_stderr() -> Iterator[None]:
         yield
         return
     sys.stderr.flush()
+    if sys.stderr is sys.__stderr__:  # Python gets a way out of its own, for its other threads
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
     saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(sink, 2)
     try:

@@ -20,4 +20,4 @@ def test_bfloat16_is_chosen_only_where_it_is_native(gpus, flags, onednn, expecte
 def test_flags_override_the_choice_and_it_is_said():
     assert "bfloat16" in str(choose_compute("bfloat16", xla=False))
     assert str(choose_compute(xla=False)).endswith("no XLA")
-    assert str(choose_compute(xla=True)).endswith("XLA for the encoder and the training step")
+    assert str(choose_compute(xla=True)).endswith("XLA for the encoder and additive attention")

@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import sys
 
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.config.reading import Reading
+from lyn_tf.console import say
 from lyn_tf.errors import LynError
 
 
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     if metrics and scores.unavailable:
         raise LynError(next(iter(scores.unavailable.values())))
     for note in submission.notes:
-        print(note, file=sys.stderr)
+        say(note)
     values = scores.values | {"images": len(submission.lists)}
     if arguments.json:
         print(json.dumps(values | {"unavailable": scores.unavailable}, indent=2))

@@ -14,7 +14,7 @@ State = tuple[np.ndarray, ...]
 # (last word of each row, state, [n, 2] pairs of row and next word) -> (n log-probabilities, state)
 Expand = Callable[[np.ndarray, State, np.ndarray], tuple[np.ndarray, State]]
 
-ROUND = 192  # prefixes expanded at once: more wastes work, fewer makes the products small
+ROUND = 768  # prefixes expanded at once: more wastes work, fewer makes the products small
 
 
 class PrefixTree:

@@ -84,15 +84,14 @@ def score_captions(
     return scores
 
 
-def checked_metrics(metrics: Collection[str]) -> list[str]:
+def checked_metrics(metrics: Collection[str], known: Sequence[str] = CAPTION_METRICS) -> list[str]:
     """The keys in their usual order, or an error that names the one unknown."""
     for key in metrics:
-        if key not in CAPTION_METRICS:
+        if key not in known:
             raise LynError(
-                f"unknown metric {key!r}{suggestion(key, CAPTION_METRICS)}: "
-                f"choose from {', '.join(CAPTION_METRICS)}"
+                f"unknown metric {key!r}{suggestion(key, known)}: choose from {', '.join(known)}"
             )
-    return [key for key in CAPTION_METRICS if key in metrics]
+    return [key for key in known if key in metrics]
 
 
 def _check_images(

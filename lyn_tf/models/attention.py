@@ -1,12 +1,15 @@
 """Scores of regions for words. Words are packed in rows, and share their image's keys."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from lyn_tf.models.kernels import fused, move_rows, round_up
+from lyn_tf.models.kernels import move_rows, round_up
 
 BLOCK = 8
+_LIMIT = 21.0  # of a query or a key, so that exp(2q) exp(2k) fits in float32
 
 
 class RowsByImage:
@@ -21,7 +24,7 @@ class RowsByImage:
         self.counts = tf.math.unsorted_segment_sum(tf.ones_like(image), image, images)
         starts = tf.cumsum(self.counts, exclusive=True)
         most = round_up(tf.reduce_max(self.counts), BLOCK)
-        self._shape = [images, most]
+        self._shape, self._alone = [images, most], tf.get_static_value(images) == 1
         self._sources = tf.reshape(tf.minimum(starts[:, None] + tf.range(most), rows - 1), [-1])
         places = image * most + tf.range(tf.size(image)) - tf.gather(starts, image)
         self._places = tf.pad(places, [[0, rows - tf.size(image)]])
@@ -31,10 +34,14 @@ class RowsByImage:
             self._real = tf.range(rows) < tf.size(image)
 
     def spread(self, rows: tf.Tensor) -> tf.Tensor:
+        if self._alone:
+            return rows[None]
         moved = move_rows(rows, self._sources, self._filled)
         return tf.reshape(moved, [*self._shape, _width(rows)])
 
     def pack(self, spread: tf.Tensor) -> tf.Tensor:
+        if self._alone:
+            return spread[0]
         rows = tf.reshape(spread, [self._shape[0] * self._shape[1], _width(spread)])
         return move_rows(rows, self._places, self._real)
 
@@ -51,57 +58,70 @@ def additive_scores(
     xla: bool,
     differentiable: bool,
 ) -> tf.Tensor:
-    """weights · tanh(query + key), as [B, M, R].
+    """weights · tanh(query + key), as [B, M, R] in float32.
 
-    The tanh values would be the largest tensor of a step by far. So they are made for one image
-    at a time, and made again for the gradient rather than kept.
+    The tanh values would be the largest tensor of a step by far. So they are made for one image at
+    a time, and made again for the gradient rather than kept. Each costs one division, because
+    tanh(q + k) = 1 − 2σ with σ = 1 / (1 + exp(2q) exp(2k)).
     """
     images, most = tf.shape(queries)[0], tf.shape(queries)[1]
     used = round_up(counts, BLOCK)
+
+    def compiled(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+        return _compiled(function) if xla else function
 
     def padded(rows: tf.Tensor) -> tf.Tensor:
         return tf.pad(rows, [[0, most - tf.shape(rows)[0]], [0, 0]])
 
     def scores(queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         def one(image: tf.Tensor) -> tf.Tensor:
-            return padded(fused(_scores, xla)(queries[image][: used[image]], keys[image], weights))
+            return padded(compiled(_scores)(queries[image][: used[image]], keys[image], weights))
 
-        return tf.map_fn(one, tf.range(images), fn_output_signature=queries.dtype)
+        return tf.map_fn(one, tf.range(images), fn_output_signature=tf.float32)
 
     @tf.custom_gradient
     def with_gradient(queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor) -> Any:
         def gradient(d_scores: tf.Tensor) -> Any:
             def one(image: tf.Tensor) -> Any:
-                d_queries, d_keys, d_weights = fused(_gradients, xla)(
-                    queries[image][: used[image]],
-                    keys[image],
-                    weights,
-                    d_scores[image][: used[image]],
+                # Three kernels, each a sum over its first axis: XLA then never stores σ.
+                own, d = queries[image][: used[image]], d_scores[image][: used[image]]
+                return (
+                    padded(compiled(_slope_sum)(keys[image], own, tf.transpose(d))),
+                    compiled(_slope_sum)(own, keys[image], d),
+                    tf.reduce_sum(compiled(_tanh_sum)(own, keys[image], d), 0),
                 )
-                return padded(d_queries), d_keys, d_weights
 
             d_queries, d_keys, d_weights = tf.map_fn(
-                one, tf.range(images), fn_output_signature=(queries.dtype,) * 3
+                one, tf.range(images), fn_output_signature=(tf.float32,) * 3
             )
-            return d_queries, d_keys, tf.reduce_sum(d_weights, 0)
+            return d_queries * weights, d_keys * weights, tf.reduce_sum(d_weights, 0)
 
         return scores(queries, keys, weights), gradient
 
+    queries, keys = (
+        tf.clip_by_value(tf.cast(part, tf.float32), -_LIMIT, _LIMIT) for part in (queries, keys)
+    )
     return (with_gradient if differentiable else scores)(queries, keys, weights)
 
 
+@functools.cache
+def _compiled(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def _sigma(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return 1 / (1 + tf.exp(2 * first)[:, None] * tf.exp(2 * second))
+
+
 def _scores(queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.tanh(queries[:, None] + keys) * weights, -1)
+    sums = tf.reshape(_sigma(queries, keys), [-1, weights.shape[0]]) @ weights[:, None]
+    return tf.reduce_sum(weights) - 2 * tf.reshape(sums, [tf.shape(queries)[0], tf.shape(keys)[0]])
 
 
-def _gradients(
-    queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor, d_scores: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    values = tf.tanh(queries[:, None] + keys)  # [M, R, units]
-    weighted = d_scores[..., None] * values
-    d_sums = d_scores[..., None] - weighted * values
-    return (
-        tf.reduce_sum(d_sums, 1) * weights,
-        tf.reduce_sum(d_sums, 0) * weights,
-        tf.reduce_sum(weighted, [0, 1]),
-    )
+def _slope_sum(first: tf.Tensor, second: tf.Tensor, d_scores: tf.Tensor) -> tf.Tensor:
+    sigma = _sigma(first, second)
+    return 4 * tf.reduce_sum(d_scores[..., None] * sigma * (1 - sigma), 0)
+
+
+def _tanh_sum(first: tf.Tensor, second: tf.Tensor, d_scores: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(d_scores[..., None] * (1 - 2 * _sigma(first, second)), 0)

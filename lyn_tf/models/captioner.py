@@ -131,7 +131,6 @@ class Captioner(keras.Model):
             self._low(self.recurrent_kernel.value),
             tf.reshape(words, [steps, -1]),
             sizes,
-            self.xla,
         )
 
         # The rest takes real tokens alone, in the order of their images.
@@ -177,14 +176,13 @@ class Captioner(keras.Model):
         """Reads a word in each row. Gives the next word's log-probabilities and the new state."""
         count, multiple = tf.size(image), 16
         hidden, memory = (pad_rows(part, multiple) for part in state)
-        parts = [
-            tf.gather(word_gates, pad_rows(words, multiple)),
-            tf.gather(context.gates, pad_rows(image, multiple)),
-            self._dense(hidden, self.recurrent_kernel),
-        ]
-        new, _ = lstm.cell(parts, memory)
+        gates = tf.gather(word_gates, pad_rows(words, multiple))
+        gates += self._dense(hidden, self.recurrent_kernel)
+        alone = context.gates.shape[0] == 1
+        gates += context.gates if alone else tf.gather(context.gates, pad_rows(image, multiple))
+        new, _ = lstm.cell(gates, memory)
         logits, _ = self._emit(context, image, new.hidden, new.sentinel, _NO_DROPOUT, False)
-        return tf.nn.log_softmax(logits[:count]), (new.hidden[:count], new.memory[:count])
+        return tf.nn.log_softmax(logits)[:count], (new.hidden[:count], new.memory[:count])
 
     def _emit(
         self,
@@ -196,15 +194,16 @@ class Captioner(keras.Model):
         training: bool,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives logits [P, words], and attention [P, R + 1] with the sentinel's last."""
-        rows = RowsByImage(image, tf.shape(context.keys)[0], tf.shape(hidden)[0], training)
+        images = context.keys.shape[0] or tf.shape(context.keys)[0]
+        rows = RowsByImage(image, images, tf.shape(hidden)[0], training)
         query = self._comparable(self._dense(hidden, self.query_kernel))
         sentinel_key = self._comparable(self._dense(sentinel, self.sentinel_kernel))
         if self.attention == "additive":
-            weights = self._low(self.score_kernel.value)[:, 0]
+            weights = self.score_kernel.value[:, 0]
             scores = additive_scores(
                 rows.spread(query), context.keys, weights, rows.counts, self.xla, training
             )
-            sentinel_score, scale = tf.tanh(query + sentinel_key) * weights, 1.0
+            sentinel_score, scale = tf.tanh(query + sentinel_key) * self._low(weights), 1.0
         else:
             scores = tf.matmul(rows.spread(query), context.keys, transpose_b=True)
             sentinel_score, scale = query * sentinel_key, COSINE_SCALE

@@ -1,16 +1,8 @@
-"""Small tensor helpers that keep a step fast: few distinct shapes, fused element-wise work."""
+"""Small tensor helpers that keep a step fast: few distinct shapes, cheap gradients and draws."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-
-
-@functools.cache
-def fused(function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
-    """`function`, compiled by XLA once for each shape that it meets."""
-    return tf.function(function, jit_compile=True, autograph=False) if xla else function
 
 
 def round_up(count: tf.Tensor, multiple: int) -> tf.Tensor:

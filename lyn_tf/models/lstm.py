@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lyn_tf.models.kernels import fused
-
 GATES = 5  # in the order of `Trace`
 
 
@@ -32,13 +30,13 @@ class Trace(NamedTuple):
     memory_before: tf.Tensor
 
 
-def cell(parts: list[tf.Tensor], memory: tf.Tensor) -> tuple[Cell, Trace]:
-    """One step. `parts` sum to the gates before their activations, [rows, GATES × units]."""
-    gates = tf.split(tf.cast(tf.add_n(parts), tf.float32), GATES, axis=1)
+def cell(summed: tf.Tensor, memory: tf.Tensor) -> tuple[Cell, Trace]:
+    """One step, from the gates before their activations, [rows, GATES × units]."""
+    gates = tf.split(tf.cast(summed, tf.float32), GATES, axis=1)
     enter, forget, leave, sentinel = (tf.sigmoid(gates[place]) for place in (0, 1, 3, 4))
     candidate = tf.tanh(gates[2])
     new_memory = forget * memory + enter * candidate
-    shown, dtype = tf.tanh(new_memory), parts[0].dtype
+    shown, dtype = tf.tanh(new_memory), summed.dtype
     return (
         Cell(tf.cast(leave * shown, dtype), new_memory, tf.cast(sentinel * shown, dtype)),
         Trace(enter, forget, candidate, leave, sentinel, shown, memory),
@@ -67,7 +65,6 @@ def unroll(
     recurrent: tf.Tensor,  # [units, GATES × units]
     words: tf.Tensor,  # [T, C], rows of `word_gates`, with the longest caption first
     sizes: tf.Tensor,  # [T], how many captions each step runs on; it never grows
-    xla: bool,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Gives the hidden states and the sentinels, [sum(sizes), units], one step after another."""
     steps, units, dtype = tf.size(sizes), recurrent.shape[0], recurrent.dtype
@@ -98,8 +95,7 @@ def unroll(
                 lambda: tf.matmul(hidden, transposed, transpose_b=True),
                 lambda: tf.zeros_like(from_words),
             )
-            parts = [from_words, caption_gates[:size], carried]
-            new, trace = fused(cell, xla)(parts, memory[:size])
+            new, trace = cell(from_words + caption_gates[:size] + carried, memory[:size])
             kept = zip(tapes, (new.hidden, new.sentinel, hidden, *trace), strict=True)
             return [step + 1, new.hidden, new.memory, *(t.write(step, value) for t, value in kept)]
 
@@ -114,7 +110,7 @@ def unroll(
                 rows = slice(starts[step], starts[step] + sizes[step])
                 ended_here = [[0, sizes[step] - tf.shape(d_memory)[0]], [0, 0]]
                 d_hidden = d_hiddens[rows] + tf.pad(d_hidden, ended_here)
-                d_gates, d_memory = fused(cell_gradient, xla)(
+                d_gates, d_memory = cell_gradient(
                     Trace(*(part.read(step) for part in traces)),
                     Cell(d_hidden, tf.pad(d_memory, ended_here), d_sentinels[rows]),
                 )

@@ -11,11 +11,13 @@ import tensorflow as tf
 
 from lyn_tf.console import say
 from lyn_tf.errors import LynError
+from lyn_tf.runtime import quiet_stderr
 
 NOBODY = -1  # fills a row when there are too few neighbors
 SCANN_FROM = 20_000  # ScaNN's own advice: below this, exact search is the quicker
-RECALL = 0.975
+RECALL = 0.97
 _SAMPLE = 512
+_MOST_CANDIDATES = 1024  # ScaNN is reported to corrupt its heap with very many
 _TREE_NEEDS = 256  # ScaNN cannot train its quantizer on a handful of points
 
 
@@ -70,14 +72,16 @@ def search_scann(vectors: np.ndarray, k: int) -> np.ndarray:
     """
     leaves = round(math.sqrt(len(vectors)))
     builder = _scann().scann_ops_pybind.builder(vectors, k, "dot_product")
-    builder.tree(leaves, 1, min(len(vectors), 64 * leaves), spherical=True, training_iterations=8)
+    # With a thin sample, k-means leaves clusters scattered, and a query needs many more leaves.
+    builder.tree(leaves, 1, min(len(vectors), 300 * leaves), spherical=True, training_iterations=12)
     builder.score_ah(
         min(2, vectors.shape[1]),
         anisotropic_quantization_threshold=math.nan,
         training_sample_size=10_000,
         training_iterations=5,
     )
-    searcher = builder.reorder(k).set_n_training_threads(os.cpu_count() or 1).build()
+    with quiet_stderr():
+        searcher = builder.reorder(k).set_n_training_threads(os.cpu_count() or 1).build()
 
     def search(queries: np.ndarray, searched: int, candidates: int) -> np.ndarray:
         found, scores = searcher.search_batched_parallel(queries, k, candidates, searched)
@@ -86,14 +90,19 @@ def search_scann(vectors: np.ndarray, k: int) -> np.ndarray:
     sample = vectors[:: max(1, len(vectors) // _SAMPLE)]
     last = vectors[search_exact(vectors, k, sample)[:, -1]]
     bar = np.einsum("id,id->i", sample, last)[:, None] - 1e-6  # by product, so that ties count
-    searched, candidates = 2, max(32, 2 * k)
-    while searched < leaves:
+
+    def enough(searched: int, candidates: int, recall: float) -> bool:
         found = search(sample, searched, candidates)
         good = (np.einsum("id,ikd->ik", sample, vectors[found]) >= bar) & (found != NOBODY)
-        if good[:, min(1, k - 1) :].mean() >= RECALL:  # the first is the query itself
-            break
-        searched, candidates = math.ceil(1.5 * searched), min(round(1.2 * candidates), 1024)
-    return search(vectors, min(searched, leaves), candidates)
+        return bool(good[:, min(1, k - 1) :].mean() >= recall)  # the first is the query itself
+
+    # Half of the allowed misses go to leaves not searched, and half to candidates not rescored.
+    searched, candidates = 2, max(32, 2 * k)
+    while searched < leaves and not enough(searched, _MOST_CANDIDATES, (1 + RECALL) / 2):
+        searched = min(math.ceil(1.5 * searched), leaves)
+    while candidates < _MOST_CANDIDATES and not enough(searched, candidates, RECALL):
+        candidates = min(round(1.3 * candidates), _MOST_CANDIDATES)
+    return search(vectors, searched, candidates)
 
 
 @functools.cache

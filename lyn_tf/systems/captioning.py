@@ -32,15 +32,18 @@ class CaptionSystem:
         ]
         ids = tf.TensorSpec([None], tf.int32)
         rows = tf.TensorSpec([None, None], model.precision)
-        blocks = tf.TensorSpec([None, None, model.units], model.precision)
-        context = Context(rows, blocks, blocks, tf.TensorSpec([None, None]))
+        one_image = Context(
+            tf.TensorSpec([1, None], model.precision),
+            *[tf.TensorSpec([1, None, model.units], model.precision)] * 2,
+            tf.TensorSpec([1, None]),
+        )
         state = tuple(tf.TensorSpec([None, model.units], part.dtype) for part in model.start(0))
         pairs = tf.TensorSpec([None, 2], tf.int32)
         labels = tf.TensorSpec([None, None, None], tf.int32)
         self._serve = tf.function(self.serve, [*images])
         self._force = tf.function(self._teacher_forcing, [*images, labels])
         self._look = tf.function(model.look, [*images])
-        self._expand = tf.function(self._next_words, [context, rows, ids, state, pairs])
+        self._expand = tf.function(self._next_words, [one_image, rows, ids, state, pairs])
 
     @property
     def variables(self) -> list[tf.Variable]:

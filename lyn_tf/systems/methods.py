@@ -122,7 +122,7 @@ def _captioner(run: Run, compute: Compute) -> Captioner:
         attention=config.attention,
         dropout=config.dropout,
         precision=compute.precision,
-        xla=compute.xla_step,
+        xla=compute.xla_attention,
         seed=config.seed,
     )
 

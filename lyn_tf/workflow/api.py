@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lyn_tf.config.config import Config
-from lyn_tf.config.fields import suggestion
 from lyn_tf.console import say
 from lyn_tf.datasets import SPLITS
 from lyn_tf.errors import LynError
 from lyn_tf.evaluation import METRICS
+from lyn_tf.metrics.captions import checked_metrics
 from lyn_tf.runs import Run
 from lyn_tf.runtime import import_tensorflow
 from lyn_tf.workflow.inputs import completed, overridden, read_data, require_split
@@ -68,10 +68,7 @@ def evaluate(
     """
     if split not in SPLITS:
         raise LynError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
-    for key in set(metrics or ()) - set(METRICS):
-        raise LynError(
-            f"unknown metric {key!r}{suggestion(key, METRICS)}: choose from {', '.join(METRICS)}"
-        )
+    wanted = USUAL_METRICS if metrics is None else checked_metrics(metrics, METRICS)
     folder = Run(run)
     config = overridden(folder, overrides)
     folder.best()
@@ -80,7 +77,7 @@ def evaluate(
     opened = _open(folder, config)
     data = opened.encode(dataset.split(split))
     require_split(len(data.examples), split, dataset.source)
-    return opened.evaluate(data, split, USUAL_METRICS if metrics is None else metrics)
+    return opened.evaluate(data, split, wanted)
 
 
 def export(run: PathLike, to: PathLike | None = None, **overrides: Any) -> Path:

@@ -128,7 +128,7 @@ class OpenRun:
         digest = model_digest(self.run, self.config)
         if existing := current_export(folder, digest):
             return existing
-        portable = dataclasses.replace(self.compute, precision="float32", xla_step=False)
+        portable = dataclasses.replace(self.compute, precision="float32", xla_attention=False)
         system = load_system(self.run, self.config, portable)
         encoder = self.source.encoder("float32") if self.source else None
         return write_export(system, encoder, self.run.description.width, folder, digest)

@@ -9,7 +9,7 @@ from lyn_tf.models.kernels import Dropout
 from lyn_tf.neighbors.groups import NeighborGroups
 from lyn_tf.text import START
 
-KINDS = [("cosine", False), ("cosine", True), ("additive", False), ("additive", True)]
+KINDS = [("cosine", False), ("additive", False), ("additive", True)]
 
 
 def reference(w, attention, rows, label):
