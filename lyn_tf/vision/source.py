@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,11 @@ class EncoderSource:
     """The encoder that `key` names, with the very weights that the key was made from."""
 
     def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
-        self.key, self._xla = key, xla
+        self.key = key
         self._loaded = {key.precision: loaded} if loaded else {}
+        self._image_encoder = cache(
+            lambda precision: ImageEncoder(self.encoder(precision), xla=xla)
+        )
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self.key)
@@ -43,13 +46,14 @@ class EncoderSource:
             self._loaded[precision] = encoder
         return self._loaded[precision]
 
-    def stored(self, examples: Sequence[Example], cache: Path) -> Encoded:
-        return encode_images(examples, FeatureStore(cache, self.key), lambda: self._image_encoder)
+    def stored(self, examples: Sequence[Example], folder: Path) -> Encoded:
+        store = FeatureStore(folder, self.key)
+        return encode_images(examples, store, lambda: self._image_encoder(self.key.precision))
 
-    def fresh(self, examples: Sequence[Example]) -> Encoded:
+    def fresh(self, examples: Sequence[Example], precision: str) -> Encoded:
         """Features in memory, for images that are seen once."""
         kept, rows, skipped = [], list[np.ndarray](), []
-        results = self._image_encoder([example.read for example in examples])
+        results = self._image_encoder(precision)([example.read for example in examples])
         for example, result in zip(examples, results, strict=True):
             if isinstance(result, str):
                 skipped.append(Skipped(example.name, result))
@@ -57,7 +61,3 @@ class EncoderSource:
                 kept.append(example)
                 rows.append(result)
         return Encoded(kept, Features(rows.__getitem__, range(len(rows))), skipped)
-
-    @cached_property
-    def _image_encoder(self) -> ImageEncoder:
-        return ImageEncoder(self.encoder(self.key.precision), xla=self._xla)

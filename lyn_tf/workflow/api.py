@@ -87,10 +87,13 @@ def export(run: PathLike, to: PathLike | None = None, **overrides: Any) -> Path:
 
 
 def load(path: PathLike, **overrides: Any) -> Model:
-    """Opens a run or an export for prediction. A run takes `overrides` as in `evaluate`."""
+    """Opens a run or an export for prediction. A run takes `overrides` as in `evaluate`.
+
+    Unless told otherwise, a run computes in float32 here, so that it answers as its export does.
+    """
     run = Run(path)
     if run.exists():
-        return Model(_open(run, overridden(run, overrides)))
+        return Model(_open(run, overridden(run, {"precision": "float32"} | overrides)))
     if run.path.is_dir():
         import_tensorflow()
         from lyn_tf.serving.exported import ExportedModel, find_export

@@ -134,7 +134,8 @@ class OpenRun:
         return write_export(system, encoder, self.run.description.width, folder, digest)
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
-        encoded = self.source.fresh(examples) if self.source else self.encode(examples)
+        source, precision = self.source, self.compute.precision
+        encoded = source.fresh(examples, precision) if source else self.encode(examples)
         predictions = iter(self.system.predict(encoded.features))
         skipped = {entry.place: entry for entry in encoded.skipped}
         return [skipped.get(example.name) or next(predictions) for example in examples]

@@ -12,14 +12,14 @@ def test_the_top_of_a_pool_is_that_of_scoring_every_pair(attention):
     chance = np.random.default_rng(0)
     vocabulary = Vocabulary.build(["a b c d e f"], 1)
     # The pool has repeats, an empty caption, prefixes of other captions and an unknown word.
-    pool = [" ".join(chance.choice(list("abcdefz"), chance.integers(0, 9))) for _ in range(900)]
+    pool = [" ".join(chance.choice(list("abcdefz"), chance.integers(0, 9))) for _ in range(3000)]
     features = ragged_features(chance, 3)
     model = random_captioner(len(vocabulary), attention=attention)
     system = CaptionSystem(model, vocabulary, BeamSearch(1, 5))
     labels = [[*vocabulary.encode(text), END] for text in pool]
     losses = system.force(features, range(3), [labels] * 3)["loss"].sum(-1)
 
-    for k in (200, 1000):
+    for k in (100, 4000):
         for places, loss in zip(system.rank(features, pool, k), losses, strict=True):
             assert len(set(places)) == min(k, len(pool))
             np.testing.assert_allclose(loss[places], np.sort(loss)[:k], atol=1e-4)

@@ -62,6 +62,18 @@ def test_dinov2_gives_the_publishers_features():
     assert np.linalg.norm(rows[0] - expected) < 0.05 * np.linalg.norm(expected)
 
 
+def test_mixed_precision_gives_close_features_from_the_same_weights():
+    exact, low = (
+        load_encoder("facebook/dinov2-small", 56, kind) for kind in ("float32", "bfloat16")
+    )
+    assert exact.key.weights == low.key.weights
+    (first,), (second,) = (
+        ImageEncoder(encoder, xla=False, batch_size=1)([scene("one").draw])
+        for encoder in (exact, low)
+    )
+    assert (first != second).any() and np.corrcoef(first.ravel(), second.ravel())[0, 1] > 0.995
+
+
 def test_resnet_gives_a_grid_whose_mean_is_the_whole_image():
     encoder = ImageEncoder(load_encoder("timm/resnet50.a1_in1k"), xla=False)
     first, second = encoder([scene("one").draw, scene("another").draw])

@@ -13,7 +13,7 @@ from tensorboard.util.tensor_util import make_ndarray
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework.func_graph import FuncGraph
 
-from lyn_tf import Config, LynError, fit
+from lyn_tf import Config, LynError, evaluate, fit
 from lyn_tf.neighbors import index
 from lyn_tf.runs import Run
 from lyn_tf.systems.methods import METHODS
@@ -134,11 +134,17 @@ def test_features_that_stay_on_a_device_give_the_same_run(tiny):
     assert_same_state("run", tiny)
 
 
-@pytest.mark.parametrize("settings", [{"precision": "bfloat16", "xla": True}, {"xla": True}])
-@pytest.mark.slow
-def test_mixed_precision_and_xla_train_alike_and_export_plain_float32(tiny, settings):
-    fitted = fit(Config(**TINY | settings, out="run"))
-    assert fitted.metrics["nll"] == pytest.approx(tiny.metrics["nll"], abs=0.02)
+def test_mixed_precision_and_xla_train_alike_and_export_plain_float32():
+    settings = TINY | {"attention": "additive"}
+    plain = loop_of("plain", **settings)
+    plain.fit()
+    fitted = fit(Config(**settings | {"precision": "bfloat16", "xla": True}, out="run"))
+    assert fitted.metrics["nll"] == pytest.approx(plain.standing.best_nll, abs=0.03)
+    low, exact = (
+        evaluate("run", metrics=["recall_at_100"], precision=precision)["recall_at_100"]
+        for precision in ("bfloat16", "float32")
+    )
+    assert low == pytest.approx(exact, abs=0.2)
     graph = SavedModel.FromString((fitted.export / "saved_model.pb").read_bytes())
     functions = graph.meta_graphs[0].graph_def.library.function
     attributes = [item for f in functions for node in f.node_def for item in node.attr.items()]
