@@ -95,7 +95,7 @@ class Config(Reading):
         "anchored", "The form of the objective; printed is the paper's, for study.", group=METHOD
     )
     transfer_weight: float = setting(
-        1.0, "λ, the weight of the neighbors' labels.", group=METHOD, at_least=0
+        0.5, "λ, the weight of the neighbors' labels.", group=METHOD, at_least=0
     )
     penalty_weight: float = setting(
         200.0, "μ, the weight of the penalty that holds r(·).", group=METHOD, at_least=0

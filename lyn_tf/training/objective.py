@@ -50,7 +50,7 @@ class Objective:
         smoothing: the probability mass that is spread over all classes.
     """
 
-    transfer_weight: float = 1.0
+    transfer_weight: float = 0.5
     penalty_weight: float = 200.0
     form: Literal["anchored", "printed"] = "anchored"
     attention: bool = True

@@ -205,7 +205,7 @@ def test_tensorboard_shows_the_run(tiny):
     assert "_hparams_/session_start_info" in logged
     last = {tag: float(logged[tag][-1][1]) for tag in scalars}
     assert last["learning_rate/projection"] == pytest.approx(last["learning_rate/decoder"] / 10)
-    terms = last["loss/own"] + last["loss/transfer"] + 200 * last["loss/penalty"]
+    terms = last["loss/own"] + 0.5 * last["loss/transfer"] + 200 * last["loss/penalty"]
     assert last["loss/total"] == pytest.approx(terms, rel=1e-4)
     vectors = np.loadtxt(Run(tiny).tensorboard / "projector" / "vectors.tsv")
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), np.ones(48), atol=1e-3)
