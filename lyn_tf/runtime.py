@@ -88,7 +88,7 @@ def quiet_stderr() -> Iterator[None]:
         return
     sys.stderr.flush()
     if sys.stderr is sys.__stderr__:  # Python gets a way out of its own, for its other threads
-        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, "utf-8", "backslashreplace")
     saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(sink, 2)
     try:

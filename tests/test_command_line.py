@@ -64,7 +64,7 @@ assert "tensorflow" not in sys.modules
 
 def test_flags_win_over_the_file_and_the_file_over_the_preset(tmp_path):
     file = tmp_path / "settings.toml"
-    file.write_text('preset = "paper"\r\nunits = 64\r\nbatch-size = 4\r\ndata = "set"', "utf-16")
+    file.write_text('preset = "paper"\r\nunits =\xa064\r\nbatch-size = 4\r\ndata = "set"', "utf-16")
     config = Config.from_file(file, batch_size=2)
     assert (config.learning_rate, config.units, config.batch_size) == (1e-4, 64, 2)
     assert config.data == str(tmp_path / "set")

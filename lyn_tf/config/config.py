@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -193,7 +194,7 @@ class Config(Reading):
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
         """Reads a TOML file of settings. `overrides` win over it, and it wins over the preset."""
         path = Path(path)
-        text = read_text(path)
+        text = re.sub(r"(?m)^[\w\- \xa0]*=[ \xa0]*", _plain_spaces, read_text(path))
         try:
             settings = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -218,6 +219,11 @@ class Config(Reading):
             if field.metadata["identity"]
             and getattr(self, field.name) != getattr(other, field.name)
         ]
+
+
+def _plain_spaces(match: re.Match[str]) -> str:
+    """Text copied from a web page has no-break spaces, which TOML refuses and nobody can see."""
+    return match[0].replace("\xa0", " ")
 
 
 def is_named_set(data: str) -> bool:

@@ -42,7 +42,7 @@ def flag(name: str) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A hint to put in an error about a misspelled name, or nothing."""
-    close = difflib.get_close_matches(word, list(known), n=1)
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
     return f" (did you mean {close[0]}?)" if close else ""
 
 

@@ -32,11 +32,9 @@ class CaptionSystem:
         ]
         ids = tf.TensorSpec([None], tf.int32)
         rows = tf.TensorSpec([None, None], model.precision)
-        one_image = Context(
-            tf.TensorSpec([1, None], model.precision),
-            *[tf.TensorSpec([1, None, model.units], model.precision)] * 2,
-            tf.TensorSpec([1, None]),
-        )
+        gates = tf.TensorSpec([1, None], model.precision)
+        regions = tf.TensorSpec([1, None, model.units], model.precision)
+        one_image = Context(gates, regions, regions, tf.TensorSpec([1, None]))
         state = tuple(tf.TensorSpec([None, model.units], part.dtype) for part in model.start(0))
         pairs = tf.TensorSpec([None, 2], tf.int32)
         labels = tf.TensorSpec([None, None, None], tf.int32)

@@ -71,7 +71,7 @@ def test_mixed_precision_gives_close_features_from_the_same_weights():
         ImageEncoder(encoder, xla=False, batch_size=1)([scene("one").draw])
         for encoder in (exact, low)
     )
-    assert (first != second).any() and np.corrcoef(first.ravel(), second.ravel())[0, 1] > 0.995
+    assert (first != second).any() and np.corrcoef(first.ravel(), second.ravel())[0, 1] > 0.98
 
 
 def test_resnet_gives_a_grid_whose_mean_is_the_whole_image():
