@@ -11,8 +11,9 @@ from lyn_tf.text import END, PAD, START, UNKNOWN
 # The score of a beam that holds nothing, when fewer than K captions exist. JSON has no infinity.
 IMPOSSIBLE = -1e9
 
-# (image of each row, last word of each row, state) -> (log-probabilities [rows, V], new state)
-Step = Callable[[tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]
+# (each row's image, its last word, its row of the state; the state)
+#   -> (log-probabilities [rows, V], the new state with one row for each)
+Step = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,12 @@ class BeamSearch:
             scores: tf.Tensor,  # [B, K]
             ranks: tf.Tensor,  # [B, K], the scores after the length penalty
             going: tf.Tensor,  # [B, K]
-            state: Any,  # one row for each beam that is going
+            rows: tf.Tensor,  # of `state`, one for each beam that is going
+            state: Any,
         ) -> Any:
             places = tf.cast(tf.where(going), tf.int32)
             log_probabilities, state = step(
-                places[:, 0], tf.gather_nd(tokens[:, :, -1], places), state
+                places[:, 0], tf.gather_nd(tokens[:, :, -1], places), rows, state
             )
 
             # A beam offers its end and its K best words. A finished beam offers only itself.
@@ -76,20 +78,20 @@ class BeamSearch:
             rows = tf.scatter_nd(places, tf.range(tf.shape(places)[0]), [images, beams])
             going = (words >= words_from) & (scores > IMPOSSIBLE / 2)
             rows = tf.boolean_mask(tf.gather(rows, parents, batch_dims=1), going)
-            state = tf.nest.map_structure(lambda part: tf.gather(part, rows), state)
-            return length + 1, tokens, scores, ranks, going, state
+            return length + 1, tokens, scores, ranks, going, rows, state
 
         first = tf.tile([tf.range(beams) == 0], [images, 1])
         scores = tf.where(first, 0.0, IMPOSSIBLE)
-        table = tf.TensorShape([None, None])
         any_rows = tf.nest.map_structure(
             lambda part: tf.TensorShape([None, *part.shape[1:]]), state
         )
+        begun = tf.fill([images, beams, 1], START)
+        shapes = (tf.TensorShape([None] * rank) for rank in (0, 3, 2, 2, 2, 1))
         _, tokens, scores, *_ = tf.while_loop(
-            lambda length, tokens, scores, ranks, going, state: tf.reduce_any(going),
+            lambda length, tokens, scores, ranks, going, *_: tf.reduce_any(going),
             advance,
-            (tf.constant(0), tf.fill([images, beams, 1], START), scores, scores, first, state),
-            (tf.TensorShape([]), tf.TensorShape([None] * 3), table, table, table, any_rows),
+            (tf.constant(0), begun, scores, scores, first, tf.range(images), state),
+            (*shapes, any_rows),
         )
         exists = scores > IMPOSSIBLE / 2
         return tf.where(exists[..., None], tokens[..., 1:], PAD), tf.where(

@@ -11,8 +11,9 @@ import numpy as np
 from lyn_tf.text import END, START
 
 State = tuple[np.ndarray, ...]
-# (last word of each row, state, [n, 2] pairs of row and next word) -> (n log-probabilities, state)
-Expand = Callable[[np.ndarray, State, np.ndarray], tuple[np.ndarray, State]]
+# (each row's last word, its row of the state; the state; [n, 2] pairs of row and next word)
+#   -> (n log-probabilities, the new state with one row for each)
+Expand = Callable[[np.ndarray, np.ndarray, State, np.ndarray], tuple[np.ndarray, State]]
 
 ROUND = 768  # prefixes expanded at once: more wastes work, fewer makes the products small
 
@@ -57,9 +58,11 @@ class PrefixTree:
             within = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
             children = self._children[self._child_starts[nodes][rows] + within]
 
+            needed, parents = np.unique(state_row[nodes], return_inverse=True)
             gains, state = expand(
                 self._words[nodes],
-                tuple(store[state_row[nodes]] for store in states),
+                parents.astype(np.int32),
+                tuple(store[needed] for store in states),
                 np.stack([rows, self._words[children]], 1).astype(np.int32),
             )
             for store, part in zip(states, state, strict=True):

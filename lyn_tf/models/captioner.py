@@ -93,11 +93,13 @@ class Captioner(keras.Model):
             mean, deviation = self.feature_mean.value[kind], self.feature_deviation.value[kind]
             return self._low((tf.cast(features, tf.float32) - mean) * (1 / deviation))
 
-        whole = self._dense(drop(standard(vector, 0)), self.image_kernel, self.image_bias)
-        gates = self._dense(drop(tf.nn.relu(whole)), self.image_gate_kernel, self.gate_bias)
+        whole = self._dense(drop.by_image(standard(vector, 0)), self.image_kernel, self.image_bias)
+        whole = drop.by_image(tf.nn.relu(whole))
+        gates = self._dense(whole, self.image_gate_kernel, self.gate_bias)
         shape = [tf.shape(regions)[0], tf.shape(regions)[1], self.units]
         regions = standard(tf.reshape(regions, [-1, self.width]), 1)
-        values = drop(tf.nn.relu(self._dense(regions, self.region_kernel, self.region_bias)))
+        values = tf.nn.relu(self._dense(regions, self.region_kernel, self.region_bias))
+        values = drop.by_image(values, tf.range(shape[0] * shape[1]) // shape[1])
         keys = self._comparable(self._dense(values, self.key_kernel))
         # The regions together start out as likely as the sentinel, however many they are.
         count = tf.reduce_sum(tf.cast(region_mask, tf.float32), 1, keepdims=True)
@@ -111,7 +113,7 @@ class Captioner(keras.Model):
         `visual`, the attention on regions rather than on the sentinel; `attention`, by region.
         """
         labels, mask = inputs["labels"], inputs["label_mask"]
-        drop = Dropout(self.dropout, inputs["seed"]) if training else _NO_DROPOUT
+        drop = Dropout(self.dropout, inputs["seed"], inputs["places"]) if training else _NO_DROPOUT
         context = self.look(inputs["vector"], inputs["regions"], inputs["region_mask"], drop)
 
         # The LSTM takes captions longest first, so that each step runs on the first few alone.
@@ -124,7 +126,8 @@ class Captioner(keras.Model):
         sizes = tf.minimum(round_up(tf.maximum(going, 1), 8), tf.size(order))
         before = tf.pad(tf.gather(captions, order), [[0, 0], [1, 0]], constant_values=START)
         distinct, words = tf.unique(tf.reshape(tf.transpose(before[:, :steps]), [-1]))
-        embedded = drop(self._low(tf.gather(self.embedding.value, pad_rows(distinct, ROWS))))
+        distinct = pad_rows(distinct, ROWS)
+        embedded = drop(self._low(tf.gather(self.embedding.value, distinct)), distinct)
         hidden, sentinel = lstm.unroll(
             self._dense(embedded, self.word_gate_kernel),
             tf.gather(context.gates, order // shape[1]),
@@ -171,16 +174,21 @@ class Captioner(keras.Model):
         word_gates: tf.Tensor,
         image: tf.Tensor,  # [P], sorted
         words: tf.Tensor,  # [P]
-        state: tuple[tf.Tensor, tf.Tensor],  # each [P, units]
+        parents: tf.Tensor,  # [P], rows of `state`
+        state: tuple[tf.Tensor, tf.Tensor],  # each [rows, units]
     ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
         """Reads a word in each row. Gives the next word's log-probabilities and the new state."""
         count, multiple = tf.size(image), 16
-        hidden, memory = (pad_rows(part, multiple) for part in state)
-        gates = tf.gather(word_gates, pad_rows(words, multiple))
-        gates += self._dense(hidden, self.recurrent_kernel)
-        alone = context.gates.shape[0] == 1
-        gates += context.gates if alone else tf.gather(context.gates, pad_rows(image, multiple))
-        new, _ = lstm.cell(gates, memory)
+        words, padded_parents = pad_rows(words, multiple), pad_rows(parents, multiple)
+        distinct, parent_of = tf.unique(parents)  # rows that go on from one prefix share a product
+        hidden = tf.gather(state[0], pad_rows(distinct, multiple))
+        shared = self._dense(hidden, self.recurrent_kernel)
+        if alone := context.gates.shape[0] == 1:
+            shared += context.gates
+        gates = tf.gather(word_gates, words) + tf.gather(shared, pad_rows(parent_of, multiple))
+        if not alone:
+            gates += tf.gather(context.gates, pad_rows(image, multiple))
+        new, _ = lstm.cell(gates, tf.gather(state[1], padded_parents))
         logits, _ = self._emit(context, image, new.hidden, new.sentinel, _NO_DROPOUT, False)
         return tf.nn.log_softmax(logits)[:count], (new.hidden[:count], new.memory[:count])
 
@@ -213,7 +221,8 @@ class Captioner(keras.Model):
 
         on_regions, on_sentinel = self._low(attention[:, :-1]), self._low(attention[:, -1:])
         seen = rows.pack(rows.spread(on_regions) @ context.values) + on_sentinel * sentinel
-        logits = self._dense(drop(seen + hidden), self.output_kernel, self.output_bias)
+        mixed = drop.by_image(seen + hidden, image)
+        logits = self._dense(mixed, self.output_kernel, self.output_bias)
         return tf.cast(logits, tf.float32), attention
 
     def _comparable(self, rows: tf.Tensor) -> tf.Tensor:

@@ -4,6 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
+_MASKS, _STRIDE = 509, 193  # primes, so that the images of a batch take different masks
+
 
 def round_up(count: tf.Tensor, multiple: int) -> tf.Tensor:
     """oneDNN and XLA generate code for each new shape, so sizes are kept to a few values."""
@@ -37,21 +39,40 @@ def move_rows(rows: tf.Tensor, sources: tf.Tensor, real: tf.Tensor | None = None
 
 
 class Dropout:
-    """Stateless dropout: each use draws from the seed and from how many uses came before it."""
+    """Stateless dropout that does not depend on how a batch is shared among replicas.
 
-    def __init__(self, rate: float = 0.0, seed: tf.Tensor | None = None) -> None:
+    Each use draws a pool of masks from the seed and from how many uses came before it. A row takes
+    the mask that its key names. Gathering masks is also quicker than drawing one for every row.
+    """
+
+    def __init__(
+        self, rate: float = 0.0, seed: tf.Tensor | None = None, places: tf.Tensor | None = None
+    ) -> None:
+        """`places` [B] says where each image stands in the batch of all replicas."""
         self._threshold = round(rate * 256) if seed is not None else 0
-        self._seed = seed
+        self._seed, self._places = seed, places
         self._uses = 0
 
-    def __call__(self, values: tf.Tensor) -> tf.Tensor:
+    def __call__(self, rows: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         if not self._threshold:
-            return values
+            return rows
         self._uses += 1
         seed = self._seed + tf.constant([self._uses << 32, 0], tf.int64)
         # Drawing is the slow part, so each random number is split into four bytes.
-        count = tf.size(values)
-        numbers = tf.random.stateless_uniform([(count + 3) // 4], seed, None, None, tf.int32)
-        draws = tf.reshape(tf.bitcast(numbers, tf.uint8), [-1])[:count]
-        kept = tf.cast(tf.reshape(draws >= self._threshold, tf.shape(values)), values.dtype)
-        return values * (kept * (256 / (256 - self._threshold)))
+        width = rows.shape[1]
+        numbers = tf.random.stateless_uniform(
+            [_MASKS, (width + 3) // 4], seed, None, None, tf.int32
+        )
+        draws = tf.reshape(tf.bitcast(numbers, tf.uint8), [_MASKS, -1])[:, :width]
+        masks = tf.cast(draws >= self._threshold, rows.dtype) * (256 / (256 - self._threshold))
+        return rows * tf.gather(masks, keys % _MASKS)
+
+    def by_image(self, rows: tf.Tensor, image: tf.Tensor | None = None) -> tf.Tensor:
+        """`image` is sorted, and may stop short of padded rows. By default an image has one row."""
+        if not self._threshold:
+            return rows
+        if image is None:
+            return self(rows, self._places)
+        rank = tf.range(tf.size(image)) - tf.searchsorted(image, image)
+        keys = tf.gather(self._places, image) * _STRIDE + rank
+        return self(rows, tf.pad(keys, [[0, tf.shape(rows)[0] - tf.size(image)]]))

@@ -24,8 +24,9 @@ class NeighborGroups:
 
     A batch is a dictionary. With B images, G labels an image (the last N are the neighbors'),
     T tokens and R regions, it has `vector` [B, width], `regions` [B, R, width], `region_mask`
-    [B, R], `labels` and `label_mask` [B, G, T], `neighbor_vectors` [B, N, width], and `seed` [2]
-    for stateless dropout. An epoch's last batch is filled with images whose labels are masked.
+    [B, R], `labels` and `label_mask` [B, G, T], `neighbor_vectors` [B, N, width], and for
+    stateless dropout `seed` [2] and `places` [B], each image's place in the batch of all replicas.
+    An epoch's last batch is filled with images whose labels are masked.
     """
 
     def __init__(
@@ -98,6 +99,7 @@ class NeighborGroups:
             "labels": tf.TensorSpec([None, None, None], tf.int32),
             "label_mask": tf.TensorSpec([None, None, None], tf.bool),
             "seed": tf.TensorSpec([2], tf.int64),
+            "places": tf.TensorSpec([None], tf.int32),
         }
 
     def batch(self, step: int, replica: int = 0, replica_count: int = 1) -> dict[str, np.ndarray]:
@@ -108,7 +110,7 @@ class NeighborGroups:
         places, draws = places[share], draws[share]
         batch = self.gather(self._order(epoch)[places % len(self.features)], draws)
         batch["label_mask"][places >= len(self.features)] = False
-        return batch | {"seed": np.array([self.seed, step * replica_count + replica], np.int64)}
+        return batch | {"seed": np.array([self.seed, step]), "places": share.astype(np.int32)}
 
     def gather(self, images: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
         """The groups of `images`. `draws` [B, N], from 0 to 1, choose each neighbor's label."""

@@ -41,7 +41,7 @@ class CaptionSystem:
         self._serve = tf.function(self.serve, [*images])
         self._force = tf.function(self._teacher_forcing, [*images, labels])
         self._look = tf.function(model.look, [*images])
-        self._expand = tf.function(self._next_words, [one_image, rows, ids, state, pairs])
+        self._expand = tf.function(self._next_words, [one_image, rows, ids, ids, state, pairs])
 
     @property
     def variables(self) -> list[tf.Variable]:
@@ -93,10 +93,8 @@ class CaptionSystem:
         def top(image: int) -> list[int]:
             context = self._look(*_tensors(features, [image]))
 
-            def step(
-                words: np.ndarray, state: State, pairs: np.ndarray
-            ) -> tuple[np.ndarray, State]:
-                inputs = tf.nest.map_structure(tf.convert_to_tensor, (words, state, pairs))
+            def step(*arrays: np.ndarray | State) -> tuple[np.ndarray, State]:
+                inputs = tf.nest.map_structure(tf.convert_to_tensor, arrays)
                 gains, new = expand(context, word_gates, *inputs)
                 return gains.numpy(), tuple(part.numpy() for part in new)
 
@@ -126,11 +124,12 @@ class CaptionSystem:
         context: Context,
         word_gates: tf.Tensor,
         words: tf.Tensor,
+        parents: tf.Tensor,
         state: tuple[tf.Tensor, tf.Tensor],
         pairs: tf.Tensor,
     ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
         log_probabilities, state = self.model.step(
-            context, word_gates, tf.zeros_like(words), words, state
+            context, word_gates, tf.zeros_like(words), words, parents, state
         )
         return tf.gather_nd(log_probabilities, pairs), state
 

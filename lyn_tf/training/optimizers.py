@@ -9,6 +9,7 @@ import tensorflow as tf
 from lyn_tf.config.config import Config
 
 WARM_UP_STEPS = 100
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
 
 
 @dataclass
@@ -32,14 +33,42 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return asdict(self)
 
 
+class AdamW(keras.optimizers.Optimizer):
+    """Keras's AdamW by TensorFlow's fused kernel, which is much quicker. Biases do not decay."""
+
+    def __init__(self, learning_rate: Any, weight_decay: float, name: str) -> None:
+        super().__init__(learning_rate=learning_rate, weight_decay=weight_decay or None, name=name)
+        self.exclude_from_weight_decay(var_names=["bias"])
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        self.momentums, self.velocities = self.add_optimizer_variables(
+            variables, ["momentum", "velocity"]
+        )
+
+    def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
+        place, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self.momentums[place].value.handle,
+            v=self.velocities[place].value.handle,
+            beta1_power=BETA_1**step,
+            beta2_power=BETA_2**step,
+            lr=learning_rate,
+            beta1=BETA_1,
+            beta2=BETA_2,
+            epsilon=EPSILON,
+            grad=tf.convert_to_tensor(gradient),
+        )
+
+
 def optimizers(config: Config, steps_per_epoch: int) -> tuple[keras.Optimizer, keras.Optimizer]:
     """For the decoder, and for r(·)."""
 
     def make(name: str, rate: float, weight_decay: float) -> keras.Optimizer:
-        schedule = Schedule(rate, config.learning_rate_decay, steps_per_epoch)
-        optimizer = keras.optimizers.AdamW(schedule, weight_decay=weight_decay, name=name)
-        optimizer.exclude_from_weight_decay(var_names=["bias"])
-        return optimizer
+        return AdamW(
+            Schedule(rate, config.learning_rate_decay, steps_per_epoch), weight_decay, name
+        )
 
     return (
         make("decoder", config.learning_rate, config.weight_decay),

@@ -88,7 +88,8 @@ class NeighborTransfer(keras.Model):
             parts.append((self.projection_optimizer, self.projection.trainable_variables))
         gradients = tape.gradient(loss, [variables for _, variables in parts])
         for (optimizer, variables), part in zip(parts, gradients, strict=True):
-            optimizer.apply(part, variables)
+            # A sparse gradient would be gathered from the replicas row by row, repeats and all.
+            optimizer.apply([g if g is None else tf.convert_to_tensor(g) for g in part], variables)
 
         mask = tf.cast(batch["label_mask"], tf.float32)
         borrowed = slice(tf.shape(mask)[1] - self.neighbors, None)

@@ -99,8 +99,8 @@ def test_equals_the_beam_search_decoder_of_tensorflow_addons(tmp_path):
     subprocess.run(arguments, check=True, capture_output=True)
     expected = json.loads((tmp_path / "out.json").read_text())
 
-    def step(image, before, state):
-        hidden, count = state
+    def step(image, before, rows, state):
+        hidden, count = (tf.gather(part, rows) for part in state)
         hidden = tf.tanh(tf.gather(network["embedding"], before) + hidden @ network["recurrent"])
         never = tf.constant([-1e4 * (word in (0, 1, 3)) for word in range(words)])
         logits = hidden @ network["output"] + never + tf.one_hot(END, words) * (count - 6)

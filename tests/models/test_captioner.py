@@ -47,7 +47,11 @@ def case(images=7):
     features, labels = ragged_features(chance, images), random_labels(chance, images)
     groups = NeighborGroups(features, labels, neighbors=0)
     batch = groups.gather(np.arange(images), np.zeros((images, 0)))
-    return features, labels, batch | {"seed": np.array([0, 0])}
+    return (
+        features,
+        labels,
+        batch | {"seed": np.array([0, 0]), "places": np.arange(images, dtype="i")},
+    )
 
 
 def weights_of(model):
@@ -115,7 +119,7 @@ def test_mixed_precision_stays_close_to_float32(attention):
 def test_dropout_is_a_function_of_its_seed():
     def masks(*seed):
         drop = Dropout(0.25, tf.constant(seed, tf.int64))
-        return np.stack([drop(tf.ones([101, 99])) for _ in range(2)])
+        return np.stack([drop(tf.ones([101, 99]), tf.range(101)) for _ in range(2)])
 
     first = masks(0, 5)
     assert first.mean() == pytest.approx(1, abs=0.02)

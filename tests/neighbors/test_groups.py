@@ -51,7 +51,7 @@ def test_a_batch_depends_on_seed_and_step_and_replicas_share_it():
     assert whole != list(unpacked(numbered(seed=1)[0].batch(4)))
     parts = [groups.batch(4, replica, 2) for replica in range(2)]
     assert whole == [group for part in parts for group in unpacked(part)]
-    assert (parts[0]["seed"] != parts[1]["seed"]).any()
+    assert [*parts[0]["places"], *parts[1]["places"]] == list(range(groups.batch_size))
 
 
 def test_labels_must_match_features():

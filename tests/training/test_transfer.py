@@ -4,15 +4,16 @@ import pytest
 import tensorflow as tf
 from helpers import ragged_features, random_captioner, random_labels
 
-from lyn_tf import NeighborGroups, NeighborRefresh, NeighborTransfer, Objective
+from lyn_tf import Config, NeighborGroups, NeighborRefresh, NeighborTransfer, Objective
 from lyn_tf.neighbors.index import find_neighbors
+from lyn_tf.training.optimizers import AdamW, optimizers
 
 
-def make(decoder_rate=0.1, projection_rate=0.1, objective=None):
+def make(decoder_rate=0.1, projection_rate=0.1, objective=None, **options):
     chance = np.random.default_rng(0)
     groups = NeighborGroups(ragged_features(chance, 14), random_labels(chance, 14), batch_size=8)
     groups.table = find_neighbors(groups.features.vectors(range(14)), 4)
-    model = NeighborTransfer(random_captioner(), groups, objective, projection_units=5)
+    model = NeighborTransfer(random_captioner(**options), groups, objective, projection_units=5)
     model.compile(keras.optimizers.SGD(decoder_rate), keras.optimizers.SGD(projection_rate))
     return model, groups
 
@@ -46,11 +47,31 @@ def test_r_starts_out_with_the_cosines_of_the_standardized_features():
     np.testing.assert_allclose(model.projection(vectors), expected, atol=1e-5)
 
 
-def test_two_replicas_make_the_step_of_one():
-    single, groups = make()
+def test_the_fused_optimizer_equals_keras_adamw():
+    def after_three_steps(optimizer):
+        chance = np.random.default_rng(0)
+        start = chance.normal(size=5).astype("f")
+        weights = [keras.Variable(start, name=name) for name in ("kernel", "bias")]
+        for _ in range(3):
+            optimizer.apply(list(tf.constant(chance.normal(size=(2, 5)), tf.float32)), weights)
+        return [weight.numpy() for weight in weights]
+
+    stock = keras.optimizers.AdamW(0.1, weight_decay=0.5)
+    stock.exclude_from_weight_decay(var_names=["bias"])
+    fused = after_three_steps(AdamW(0.1, 0.5, "fused"))
+    np.testing.assert_allclose(fused, after_three_steps(stock), atol=1e-5)
+
+
+def test_two_replicas_make_the_step_of_one_dropout_included():
+    def dropping():
+        model, groups = make(dropout=0.5)
+        model.compile(*optimizers(Config(), 2))
+        return model, groups
+
+    single, groups = dropping()
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     with strategy.scope():
-        double, _ = make()
+        double, _ = dropping()
     batches = strategy.distribute_datasets_from_function(
         lambda context: groups.dataset(lambda: range(2), (0, 1), 2)
     )

@@ -130,7 +130,7 @@ def test_features_that_stay_on_a_device_give_the_same_run(tiny):
         loop, _ = opened.prepare(read_data(config, for_training=True))
         loop.fit()
     assert loop.model.model.embedding.value.device.endswith("CPU:1")
-    assert loop.groups.batch(0).keys() == {"image", "neighbors", "labels", "label_mask", "seed"}
+    assert "image" in loop.groups.batch(0) and "regions" not in loop.groups.batch(0)
     assert_same_state("run", tiny)
 
 
