@@ -1,5 +1,7 @@
 """Writing files so that a crash leaves the old one or the new one, never a part."""
 
+import csv
+import io
 import json
 import os
 import shutil
@@ -48,6 +50,18 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_json_lines(path: Path, values: Iterable[Any]) -> None:
     write_text(path, "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """A spreadsheet would run text that begins like a formula, so that gets a `'` before it."""
+
+    def safe(cell: Any) -> Any:
+        runs = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+        return f"'{cell}" if runs else cell
+
+    table = io.StringIO()
+    csv.writer(table).writerows(map(safe, row) for row in rows)
+    return table.getvalue()
 
 
 def check_version(found: Any, supported: int, place: Path) -> None:

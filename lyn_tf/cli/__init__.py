@@ -19,6 +19,8 @@ COMMANDS = {
     "predict": "Caption images with a run or an export.",
     "export": "Write a run as a SavedModel for TF Serving.",
     "score": "Score any system's captions against references.",
+    "compare": "Compare systems, with intervals, paired tests and a report.",
+    "rate": "Serve a local page on which people judge captions blind.",
 }
 
 
