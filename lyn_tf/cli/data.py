@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    dataset = _read(arguments.path, Reading(**given(arguments, Reading)))
+    reading = Reading(**given(arguments, Reading))
+    dataset = _read(arguments.path, reading)
     if arguments.dump:
         for example in dataset.examples:
             print(as_json(record(example)))
@@ -30,9 +31,9 @@ def run(arguments: argparse.Namespace) -> None:
         for note in dataset.notes:
             say(note)
     elif arguments.json:
-        print(as_json(summarize(dataset), indent=2))
+        print(as_json(summarize(dataset, reading.task), indent=2))
     else:
-        print(describe(dataset))
+        print(describe(dataset, reading.task))
 
 
 def _read(path: str, reading: Reading) -> datasets.Dataset:

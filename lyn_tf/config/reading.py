@@ -17,7 +17,7 @@ class Reading(Settings):
         metavar="DIR",
         identity=False,
     )
-    task: Literal["caption", "question"] = setting(
+    task: Literal["caption", "question", "tags"] = setting(
         "caption", "What the annotations are.", group=DATA
     )
     allow_missing: bool = setting(
@@ -51,5 +51,8 @@ class Reading(Settings):
         None, "A table's column whose equal values stay in one split.", group=DATA
     )
     list_separator: str | None = setting(
-        None, "What stands between several annotations in one cell.", group=DATA, metavar="TEXT"
+        None,
+        "What stands between several annotations in one cell, or tags on one line.",
+        group=DATA,
+        metavar="TEXT",
     )

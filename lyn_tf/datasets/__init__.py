@@ -54,7 +54,7 @@ def read(
     if source is None or (name == "builtin" and not Path(name).exists()):
         from lyn_tf.datasets import scenes
 
-        return scenes.dataset()
+        return scenes.dataset(reading.task)
     if reading.images is not None and not Path(reading.images).is_dir():
         raise LynError(f"--images {reading.images}: no such folder; check the path")
     if name.startswith("tfds:"):

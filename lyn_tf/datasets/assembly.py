@@ -60,9 +60,11 @@ def assemble(listing: Listing, source: str, reading: Reading, *, need_images: bo
         labelled = [entry for entry in labelled if entry.split]
     notes += settle_splits(labelled)
 
+    are_tags = (listing.task or reading.task) == "tags"
+
     def example(entry: Entry) -> Example:
         loader = features.get(entry.name)
-        texts = tuple(entry.texts)
+        texts = tuple(dict.fromkeys(entry.texts) if are_tags else entry.texts)
         return Example(entry.name, entry.split or "", texts, entry.image, loader, entry.aliases)
 
     unlabelled = [example(entry) for entry in entries if not entry.texts]
@@ -74,6 +76,7 @@ def assemble(listing: Listing, source: str, reading: Reading, *, need_images: bo
         tuple(sorted(unlabelled, key=lambda item: item.name)),
         tuple(skipped),
         tuple(notes),
+        listing.task,
     )
 
 
@@ -90,7 +93,7 @@ def _with_images(
 ) -> tuple[list[Entry], dict[str, str]]:
     """The entries whose files exist, and the files beside those that no entry names."""
     _tell_apart(listing.entries)
-    finder = ImageFinder(Path(source), reading.images)
+    finder = ImageFinder(listing.home or Path(source), reading.images)
     wanted = [entry for entry in listing.entries if entry.image is None]
     lost = []
     named = []

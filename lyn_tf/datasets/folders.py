@@ -6,13 +6,15 @@ from pathlib import Path
 from lyn_tf.config.reading import Reading
 from lyn_tf.datasets.images import is_text_folder, stem_of, subfolders, walk
 from lyn_tf.datasets.listing import Listing, Unrecognised, lines_of, split_in, split_named
-from lyn_tf.datasets.readers import flickr, read_file
+from lyn_tf.datasets.readers import awa, corel, cub, flickr, read_file
 from lyn_tf.datasets.readers.sidecars import Sidecars
 from lyn_tf.datasets.records import SPLITS
 from lyn_tf.errors import LynError
 from lyn_tf.textfiles import read_text
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".token", ".mat")
+_TAG_SETS = (awa, corel, cub)
+_TABLES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_SUFFIXES = (*_TABLES, ".txt", ".token", ".mat")
 _METADATA = ("metadata.jsonl", "metadata.csv")
 # What COCO and Flickr8k ship beside their captions, and the names of rows of features.
 _OTHER_FILES = re.compile(
@@ -23,11 +25,35 @@ _OTHER_FILES = re.compile(
 
 
 def read_path(path: Path, reading: Reading) -> Listing:
+    if listing := _read_tag_set(path, reading):
+        return listing
     if path.is_dir():
         return _read_folder(path, reading)
     listing = read_file(path, reading)
     if listing.format == flickr.FORMAT:
         _apply_split_lists(listing, path.parent, reading)
+    return listing
+
+
+def _read_tag_set(path: Path, reading: Reading) -> Listing | None:
+    """A set of several files, given as its folder, one of those files, or the folder above."""
+    if path.is_dir():
+        found = [(reader, path) for reader in _TAG_SETS if reader.matches(path)]
+        if not found and not any(walk(path, _TABLES, 0)):
+            found = [(r, sub) for sub in subfolders(path) for r in _TAG_SETS if r.matches(sub)]
+    else:
+        homes = [path.parent, path.parent / "CUB_200_2011"]
+        homes += [path.parent.parent] if path.parent.name == "attributes" else []
+        readers = [reader for reader in _TAG_SETS if path.name in reader.FILES]
+        found = [(reader, home) for home in homes for reader in readers if reader.matches(home)]
+    if len(found) > 1:
+        names = ", ".join(str(home) for _, home in found[:5])
+        raise LynError(f"{path} has several data sets ({names}); give the path of one")
+    if not found:
+        return None
+    reader, home = found[0]
+    listing: Listing = reader.read(home, reading)
+    listing.home = home
     return listing
 
 

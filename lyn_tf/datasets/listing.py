@@ -38,10 +38,15 @@ class Entry:
 
 @dataclass
 class Listing:
-    """Entries in the order of their first mention. `ordered` says that this order is a file's."""
+    """Entries in the order of their first mention. `ordered` says that this order is a file's.
+
+    A format that holds one kind of annotation sets `task`, and one with its own folder `home`.
+    """
 
     format: str
     ordered: bool = True
+    task: str | None = None
+    home: Path | None = None
     entries: list[Entry] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -42,7 +42,10 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`examples` have annotations and `unlabelled` have none. Both are sorted by name."""
+    """`examples` have annotations and `unlabelled` have none. Both are sorted by name.
+
+    `task` is set where the format holds only one kind of annotation, whatever was asked for.
+    """
 
     source: str
     format: str
@@ -50,6 +53,7 @@ class Dataset:
     unlabelled: tuple[Example, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    task: str | None = None
 
     def split(self, name: str) -> list[Example]:
         return [example for example in self.examples if example.split == name]

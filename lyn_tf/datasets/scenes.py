@@ -1,4 +1,4 @@
-"""The built-in set: drawn scenes of two colored shapes, whose true captions are all known."""
+"""The built-in set: drawn scenes of two colored shapes, whose true captions and tags are known."""
 
 import io
 import random
@@ -55,6 +55,12 @@ class Scene:
         ]
         return [f"{phrase.capitalize()}." for phrase in phrases]
 
+    def tags(self) -> list[str]:
+        """Every true tag: the colors, the shapes, each colored shape, and how they lie."""
+        shapes = (self.first, self.second)
+        tags = [tag for s in shapes for tag in (s.color, s.kind, f"{s.color} {s.kind}")]
+        return [*dict.fromkeys(tags), "stacked" if self.stacked else "side by side"]
+
     def draw(self) -> bytes:
         from PIL import Image, ImageDraw
 
@@ -87,8 +93,8 @@ def scene(name: str) -> Scene:
     return Scene(shapes[0], shapes[1], stacked)
 
 
-def dataset() -> Dataset:
-    """A training scene has one of its true captions, and every other scene has five."""
+def dataset(task: str = "caption") -> Dataset:
+    """A training scene has one true caption and any other five, or each has all its tags."""
     examples = []
     for split, count in sorted(SIZES.items()):
         for number in range(count):
@@ -96,5 +102,6 @@ def dataset() -> Dataset:
             drawn = scene(name)
             shown = 1 if split == "train" else REFERENCES
             captions = random.Random(f"{name} captions").sample(drawn.captions(), shown)
-            examples.append(Example(name, split, tuple(captions), drawn.draw))
+            texts = drawn.tags() if task == "tags" else captions
+            examples.append(Example(name, split, tuple(texts), drawn.draw))
     return Dataset("builtin", "built-in scenes", tuple(examples))

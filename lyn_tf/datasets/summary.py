@@ -9,6 +9,7 @@ from lyn_tf.console import printable
 from lyn_tf.datasets.records import SPLITS, Dataset, Example
 
 _SHOWN = 3
+_SHOWN_TAGS = 5
 _SHOWN_LENGTH = 200
 
 
@@ -16,9 +17,13 @@ def record(example: Example) -> dict[str, Any]:
     return {"image": example.name, "split": example.split, "annotations": list(example.annotations)}
 
 
-def summarize(dataset: Dataset) -> dict[str, Any]:
+def summarize(dataset: Dataset, task: str = "caption") -> dict[str, Any]:
     counts = [len(example.annotations) for example in dataset.examples]
     splits = {name: dataset.split(name) for name in SPLITS}
+    tags = {}
+    if (dataset.task or task) == "tags":
+        uses = Counter(tag for example in dataset.examples for tag in example.annotations)
+        tags = {"distinct_tags": len(uses), "commonest_tags": dict(uses.most_common(_SHOWN_TAGS))}
     return {
         "source": dataset.source,
         "format": dataset.format,
@@ -33,6 +38,7 @@ def summarize(dataset: Dataset) -> dict[str, Any]:
             "mean": sum(counts) / len(counts),
             "max": max(counts),
         },
+        **tags,
         "unlabelled": len(dataset.unlabelled),
         "examples": [record(example) for example in dataset.examples[:_SHOWN]],
         "skipped": [{"place": item.place, "reason": item.reason} for item in dataset.skipped],
@@ -40,21 +46,28 @@ def summarize(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def describe(dataset: Dataset) -> str:
-    summary = summarize(dataset)
-    lines = [f"{dataset.source}: {dataset.format}", "", f"{'':<6}{'images':>10}{'annotations':>14}"]
+def describe(dataset: Dataset, task: str = "caption") -> str:
+    summary = summarize(dataset, task)
+    are_tags = "distinct_tags" in summary
+    kind = "tags" if are_tags else "annotations"
+    lines = [f"{dataset.source}: {dataset.format}", "", f"{'':<6}{'images':>10}{kind:>14}"]
     for name, part in (*summary["splits"].items(), ("all", summary)):
         lines.append(f"{name:<6}{part['images']:>10,}{part['annotations']:>14,}")
     least, mean, most = summary["annotations_per_image"].values()
     spread = f"{least}" if least == most else f"{least} to {most}, {mean:.1f} on average"
-    lines += ["", f"Annotations per image: {spread}"]
+    lines += ["", f"{kind.capitalize()} per image: {spread}"]
+    if are_tags:
+        commonest = (f"{t[:_SHOWN_LENGTH]} ({n:,})" for t, n in summary["commonest_tags"].items())
+        lines.append(f"Distinct tags: {summary['distinct_tags']:,}")
+        lines.append(f"Commonest: {', '.join(commonest)}")
     if dataset.unlabelled:
         lines.append(f"Images with no annotation, kept apart: {len(dataset.unlabelled):,}")
 
     lines += ["", "Examples"]
     for example in dataset.examples[:_SHOWN]:
         lines.append(f"  {example.name} ({example.split})")
-        lines += [f"    {text[:_SHOWN_LENGTH]}" for text in example.annotations[:2]]
+        texts = [_tag_line(example.annotations)] if are_tags else example.annotations[:2]
+        lines += [f"    {text[:_SHOWN_LENGTH]}" for text in texts]
     if dataset.skipped:
         lines += ["", f"Skipped: {len(dataset.skipped):,} (--json lists them all)"]
         for reason, count in Counter(item.reason for item in dataset.skipped).most_common():
@@ -63,6 +76,12 @@ def describe(dataset: Dataset) -> str:
     if dataset.notes:
         lines += ["", *dataset.notes]
     return "\n".join(map(printable, lines))
+
+
+def _tag_line(tags: tuple[str, ...]) -> str:
+    """In quotes, which show where each tag ends."""
+    more = f" and {len(tags) - _SHOWN_TAGS:,} more" if len(tags) > _SHOWN_TAGS else ""
+    return ", ".join(map(as_json, tags[:_SHOWN_TAGS])) + more
 
 
 def as_json(value: Any, indent: int | None = None) -> str:

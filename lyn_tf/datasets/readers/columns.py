@@ -8,6 +8,8 @@ from lyn_tf.config.fields import flag
 from lyn_tf.config.reading import Reading
 from lyn_tf.datasets.images import has_image_suffix
 from lyn_tf.datasets.listing import Listing, Unrecognised
+from lyn_tf.datasets.readers.one_hot import marked_columns, marked_tags
+from lyn_tf.datasets.readers.tag_lists import tags_in_cells
 from lyn_tf.datasets.readers.values import text_of, texts_of
 from lyn_tf.errors import LynError
 
@@ -21,6 +23,13 @@ _CAPTION = "caption"
 _QUESTION = "question"
 _OTHER_TEXT = "text|alt|alttext|description|comment|sentence|annotation|reference|raw|prompt"
 _TAGS = "tag"
+_OTHER_TAGS = "label|keyword|attribute|hashtag"
+_CLASSES = "class|classes|category|categories"
+_PREFERRED = {
+    "caption": (_CAPTION, _OTHER_TEXT, _QUESTION, _TAGS),
+    "question": (_QUESTION, _OTHER_TEXT, _CAPTION, _TAGS),
+    "tags": (_TAGS, _OTHER_TAGS, _CLASSES, _OTHER_TEXT, _CAPTION),
+}
 _SPLIT = ("split", "subset", "partition")
 
 
@@ -55,9 +64,10 @@ def text_columns(header: Sequence[str], reading: Reading, place: str) -> list[in
     """The column of annotations, or a numbered run of them such as caption_1 to caption_5."""
     if given := named_column(header, reading, "text_column", place):
         return given
-    own, other = (_QUESTION, _CAPTION) if reading.task == "question" else (_CAPTION, _QUESTION)
-    for usual in (own, _OTHER_TEXT, other, _TAGS):
-        matches = [re.fullmatch(rf"(?:image)?({usual})s?(?:text)?\d*", plain(n)) for n in header]
+    ending = "text|names?|list|string" if reading.task == "tags" else "text"
+    for usual in _PREFERRED[reading.task]:
+        pattern = rf"(?:image)?({usual})s?(?:{ending})?\d*"
+        matches = [re.fullmatch(pattern, plain(name)) for name in header]
         found = {index: match[1] for index, match in enumerate(matches) if match}
         if len(set(found.values())) > 1:
             raise LynError(
@@ -80,11 +90,10 @@ def read_rows(
     """`rows` are each a place and a value for every column."""
     images = image_columns(header, reading, place)
     texts = text_columns(header, reading, place)
-    for found, what in ((images, "image"), (texts, "text")):
-        if not found:
-            raise Unrecognised(
-                f"{place}: no {what} column among {_listed(header)}; name it with --{what}-column"
-            )
+    if not images:
+        raise Unrecognised(
+            f"{place}: no image column among {_listed(header)}; name it with --image-column"
+        )
     image = next((i for i in images if _names_files(row[i] for _, row in rows[:20])), images[0])
     names = [plain(name) for name in header]
     usual_split = [names.index(name) for name in _SPLIT if name in names]
@@ -96,13 +105,29 @@ def read_rows(
     used = {key: columns[0] for key, columns in extras.items() if columns}
     separator = reading.list_separator or separator
 
+    are_tags = reading.task == "tags"
+    marked = []
+    if are_tags and reading.text_column is None:
+        marked = marked_columns(header, rows, {image, *used.values()})
+
     listing = Listing(format)
-    for where, row in rows:
-        values = [text for index in texts for text in texts_of(row[index], where)]
-        if separator:
-            values = [part for text in values for part in text.split(separator)]
-        if separator or len(texts) > 1:  # a short list is no fault
-            values = [text for text in values if text.strip()] or [""]
+    if len(marked) > 1 and set(texts) <= set(marked):
+        texts = marked
+        found = [marked_tags(header, row, marked, where) for where, row in rows]
+    elif not texts:
+        hint = "" if are_tags else ", or give --task tags if the table holds tags"
+        raise Unrecognised(
+            f"{place}: no text column among {_listed(header)}; name it with --text-column{hint}"
+        )
+    elif are_tags:
+        cells = [(where, [row[index] for index in texts]) for where, row in rows]
+        expected = len(texts) == 1 and _holds_lists(names[texts[0]], [r[image] for _, r in rows])
+        found, listing.notes = tags_in_cells(cells, separator, expected=expected)
+    else:
+        found = [_sentences([row[i] for i in texts], separator, where) for where, row in rows]
+        if reading.text_column is None and names[texts[0]].startswith(_TAGS):
+            listing.notes.append("The tags are read as sentences; give --task tags to tag images.")
+    for (where, row), values in zip(rows, found, strict=True):
         details: dict[str, Any] = {key: text_of(row[index], where) for key, index in used.items()}
         listing.add(text_of(row[image], where), values, where, **details)
     if len(header) > len({image, *texts, *used.values()}):
@@ -111,6 +136,22 @@ def read_rows(
             f"{_listed([header[index] for index in texts])}."
         )
     return listing
+
+
+def _sentences(cells: Sequence[Any], separator: str | None, place: str) -> list[str]:
+    values = [text for cell in cells for text in texts_of(cell, place)]
+    if separator:
+        values = [part for text in values for part in text.split(separator)]
+    if separator or len(cells) > 1:  # a short list is no fault
+        values = [text for text in values if text.strip()] or [""]
+    return values
+
+
+def _holds_lists(heading: str, images: Sequence[Any]) -> bool:
+    """A heading such as `tag`, or images that mostly take several rows, means one tag a row."""
+    if re.fullmatch(rf"(?:image)?({_TAGS}|{_OTHER_TAGS}|class|category)(name)?", heading):
+        return False
+    return len(images) < 1.5 * len(set(map(str, images)))
 
 
 def _names_files(values: Iterable[Any]) -> bool:

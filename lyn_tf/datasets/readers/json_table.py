@@ -1,5 +1,6 @@
 """Tables in JSON: a record on each line, a list of records, or an object of name to annotations."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,10 @@ def _read_records(
             f"{path} has over {_MAX_KEYS:,} different keys; give every record the same ones"
         )
     spellings: dict[str, list[str]] = {}  # records may differ in how they spell a key
+    together = Counter(map(plain, records[0][1]))  # but `c` beside `c++` is another column
     for key in keys:
-        spellings.setdefault(plain(key) or key, []).append(key)
+        alike = plain(key) if together[plain(key)] < 2 else ""
+        spellings.setdefault(alike or key, []).append(key)
     header = [same[0] for same in spellings.values()]
     usual = {key: same[0] for same in spellings.values() for key in same}
     rows = []

@@ -13,6 +13,8 @@ from lyn_tf.datasets.images import (
     walk,
 )
 from lyn_tf.datasets.listing import Listing, lines_of, split_named
+from lyn_tf.datasets.readers.cells import list_in
+from lyn_tf.datasets.readers.tag_lists import cut, usual_separator
 from lyn_tf.datasets.records import Skipped
 from lyn_tf.textfiles import read_text
 
@@ -25,7 +27,7 @@ class Sidecars:
     """Pairs the text files in a folder with images: `a.jpg` with `a.txt` or `a.jpg.txt`."""
 
     def __init__(self, folder: Path, reading: Reading) -> None:
-        self._encoding = reading.encoding
+        self._reading = reading
         self._files = sorted(map(Path, walk(folder, SUFFIXES)))
         by_key = defaultdict(list)
         for file in self._files:
@@ -53,19 +55,38 @@ class Sidecars:
         listing = Listing("images with sidecar text files", ordered=False)
         names = {image: image.relative_to(self._home).as_posix() for image in self._pairs}
         splits = _folder_splits([names[image] for image, files in self._pairs.items() if files])
+        texts = {file: self._lines(file) for file in sorted(self.paired)}
+        if self._reading.task == "tags":
+            texts = _tags(texts, self._reading.list_separator)
         for image, files in self._pairs.items():
             name = names[image]
             listing.add(name, (), str(image), image=image, split=splits.get(name, ""))
             for file in files:
-                lines = lines_of(read_text(file, self._encoding), file)
-                texts = [line for line in lines if line.strip()] or [""]
-                listing.add(name, texts, str(file), image=image)
+                listing.add(name, texts[file] or [""], str(file), image=image)
         listing.skipped += [
             Skipped(str(file), "no image has this file's name")
             for file in self._files
             if file not in self.paired and file.stem.lower() not in _NOT_SIDECARS
         ]
         return listing
+
+    def _lines(self, file: Path) -> list[str]:
+        lines = lines_of(read_text(file, self._reading.encoding), file)
+        return [line for line in lines if line.strip()]
+
+
+def _tags(files: dict[Path, list[str]], given: str | None) -> dict[Path, list[str]]:
+    """A lone line is a list. Several lines are a tag each, unless most of them are lists."""
+    lone = [lines[0] for lines in files.values() if len(lines) == 1]
+    usual = usual_separator(lone, expected=True)
+    tags = {}
+    for file, lines in files.items():
+        if isinstance(listed := list_in("\n".join(lines)), list):
+            tags[file] = listed
+            continue
+        found = usual if len(lines) == 1 else usual_separator(lines, expected=False)
+        tags[file] = [tag for line in lines for tag in cut(line, given or found)]
+    return tags
 
 
 def _key(relative: Path) -> str:

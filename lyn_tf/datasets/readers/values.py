@@ -4,7 +4,7 @@ from typing import Any
 
 from lyn_tf.errors import LynError
 
-_TEXT_KEYS = ("raw", "caption", "text", "question", "sentence", "path")
+_TEXT_KEYS = ("raw", "caption", "text", "question", "sentence", "tag", "label", "path")
 
 
 def text_of(value: Any, place: str) -> str:
