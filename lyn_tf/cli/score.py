@@ -1,4 +1,4 @@
-"""`lyn score`: any system's captions against the references of a data set."""
+"""`lyn score`: any system's captions or tags against the references of a data set."""
 
 import argparse
 import json
@@ -30,17 +30,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from lyn_tf.metrics import score_captions
+    from lyn_tf.metrics import CAPTION_METRICS, TAG_METRICS, score_captions, score_tags
     from lyn_tf.metrics.captions import checked_metrics
     from lyn_tf.metrics.submission import read_submission
     from lyn_tf.metrics.table import format_scores
 
     metrics = None
     if arguments.metrics:
-        metrics = checked_metrics(" ".join(arguments.metrics).replace(",", " ").split())
+        metrics = " ".join(arguments.metrics).replace(",", " ").split()
+        checked_metrics(metrics, (*CAPTION_METRICS, *TAG_METRICS))  # before the data is read
     reading = Reading(**given(arguments, Reading))
     submission = read_submission(arguments.results, arguments.references, reading, arguments.split)
-    scores = score_captions(submission.lists, submission.references, metrics)
+    if submission.task == "tags":
+        scores = score_tags(submission.lists, submission.references, metrics, submission.known)
+    else:
+        scores = score_captions(submission.lists, submission.references, metrics)
     if metrics and scores.unavailable:
         raise LynError(next(iter(scores.unavailable.values())))
     for note in submission.notes:

@@ -1,4 +1,4 @@
-"""Reads a system's captions from a COCO results file or a lists file."""
+"""Reads a system's captions or tags from a COCO results file or a lists file."""
 
 import json
 import os
@@ -13,37 +13,43 @@ from lyn_tf.textfiles import parse_json, read_text
 MAX_CAPTION_LENGTH = 10_000
 
 _IMAGE_KEYS = ("image", "image_id", "file_name")
-_CAPTION_KEYS = ("captions", "caption")
 _WRAPPERS = ("annotations", "results", "predictions")
-_SHAPES = (
-    'give [{"image_id": ..., "caption": ...}], or a line {"image": ..., "captions": [...]} an image'
-)
+_SHAPES = {
+    "caption": (
+        'give [{"image_id": ..., "caption": ...}], '
+        'or a line {"image": ..., "captions": [...]} an image'
+    ),
+    "tag": 'give a line {"image": ..., "tags": [...]} an image',
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """Captions for the image that the file calls `image`, and where in the file they stand."""
+    """Captions or tags for the image that the file calls `image`, and where they stand."""
 
     image: str
     captions: tuple[str, ...]
     place: str
 
 
-def read_results(path: str | os.PathLike[str], encoding: str | None = None) -> list[Result]:
+def read_results(
+    path: str | os.PathLike[str], encoding: str | None = None, task: str = "caption"
+) -> list[Result]:
     """The file's records, in order. The layout is known from the content, not from the name."""
     name = os.fspath(path)
-    results = [_result(*found) for found in _records(read_text(path, encoding), name)]
+    kind = "tag" if task == "tags" else "caption"
+    results = [_result(*found, kind) for found in _records(read_text(path, encoding), name, kind)]
     if not results:
-        raise LynError(f"{name} holds no captions: {_SHAPES}")
+        raise LynError(f"{name} holds no {kind}s: {_SHAPES[kind]}")
     return results
 
 
-def _records(text: str, name: str) -> Iterator[tuple[Any, str]]:
+def _records(text: str, name: str, kind: str) -> Iterator[tuple[Any, str]]:
     if not text.strip():
         return
     if not text.lstrip().startswith(("[", "{")):
         opening = _shown(text.lstrip().partition("\n")[0])
-        raise LynError(f"{name} is not JSON, since it opens with {opening}: {_SHAPES}")
+        raise LynError(f"{name} is not JSON, since it opens with {opening}: {_SHAPES[kind]}")
     for value, place in _values(text, name):
         if isinstance(value, dict):
             value = next((value[k] for k in _WRAPPERS if isinstance(value.get(k), list)), value)
@@ -73,32 +79,36 @@ def _values(text: str, name: str) -> Iterator[tuple[Any, str]]:
         yield parse_json("\n".join(lines[start:end]).strip().lstrip("\ufeff"), place), place
 
 
-def _result(record: Any, place: str) -> Result:
+def _result(record: Any, place: str, kind: str) -> Result:
     if not isinstance(record, dict):
-        raise LynError(f"{place}: {_shown(record)} is not a record; {_SHAPES}")
+        raise LynError(f"{place}: {_shown(record)} is not a record; {_SHAPES[kind]}")
     fields = {key.strip().lower(): value for key, value in record.items()}
-    image = _field(fields, _IMAGE_KEYS, place)
+    image = _field(fields, _IMAGE_KEYS, place, kind)
     if type(image) is float and image.is_integer():  # as pandas writes a column of numbers
         image = int(image)
     if type(image) not in (str, int):
         raise LynError(f"{place}: the image is {_shown(image)}; give its name or its number")
-    captions = _field(fields, _CAPTION_KEYS, place)
+    if kind == "caption" and "tags" in fields and not fields.keys() & {"captions", "caption"}:
+        raise LynError(f'{place}: a record has "tags" and no "captions"; give --task tags')
+    if kind == "tag" and isinstance(fields.get("tags"), str):
+        raise LynError(f'{place}: "tags" is {_shown(fields["tags"])}; give a list, the best first')
+    captions = _field(fields, (f"{kind}s", kind), place, kind)
     captions = captions if isinstance(captions, list) else [captions]
     for caption in captions:
         if not isinstance(caption, str):
-            raise LynError(f'{place}: a caption is {_shown(caption)}; give text in quotes, or ""')
+            raise LynError(f'{place}: a {kind} is {_shown(caption)}; give text in quotes, or ""')
         if len(caption) > MAX_CAPTION_LENGTH:
             raise LynError(
-                f"{place}: a caption has over {MAX_CAPTION_LENGTH:,} characters; shorten it"
+                f"{place}: a {kind} has over {MAX_CAPTION_LENGTH:,} characters; shorten it"
             )
-    return Result(str(image), tuple(captions), place)
+    return Result(str(image), tuple(map(str.strip, captions) if kind == "tag" else captions), place)
 
 
-def _field(fields: dict[str, Any], keys: tuple[str, ...], place: str) -> Any:
+def _field(fields: dict[str, Any], keys: tuple[str, ...], place: str, kind: str) -> Any:
     for key in keys:
         if key in fields:
             return fields[key]
-    raise LynError(f'{place}: a record has no "{keys[0]}" or "{keys[1]}"; {_SHAPES}')
+    raise LynError(f'{place}: a record has no "{keys[0]}" or "{keys[1]}"; {_SHAPES[kind]}')
 
 
 def _shown(value: Any) -> str:

@@ -13,17 +13,23 @@ from lyn_tf.metrics.results import read_results
 
 @dataclass(frozen=True)
 class Submission:
-    """`lists` and `references` hold the same images. `notes` say what a reader should know."""
+    """`lists` and `references` hold the same images. `notes` say what a reader should know.
+
+    `known` are the tags of the train split, where the task is tags and there is such a split.
+    """
 
     lists: dict[str, list[str]]
     references: dict[str, tuple[str, ...]]
     notes: list[str]
+    task: str
+    known: frozenset[str] | None
 
 
 def read_submission(path: str, source: str, reading: Reading, split: str | None) -> Submission:
     """Keeps the images of the results file at `path` that have references in `source`."""
-    results = read_results(path, reading.encoding)
     dataset = datasets.read(source, reading, need_images=False)
+    task = dataset.task or reading.task
+    results = read_results(path, reading.encoding, task)
     examples = dataset.split(split) if split else dataset.examples
     where = f"the {split} split of {source}" if split else source
     if not examples:
@@ -47,12 +53,26 @@ def read_submission(path: str, source: str, reading: Reading, split: str | None)
             f"{len({result.image for result in matched.unknown}):,}. "
             f"The first is {first.image!r} ({first.place})."
         )
-    if any(len(captions) > LIST_LENGTH for captions in matched.lists.values()):
-        notes.append(f"Only the first {LIST_LENGTH} captions of an image count.")
-    if len(scored) == 1:
-        notes.append("CIDEr weighs words by how few images have them, so one image scores 0.")
+    known = None
+    if task == "tags":
+        known = frozenset(tag for e in dataset.split("train") for tag in e.annotations) or None
+        notes.append(_words_note({tag for e in scored for tag in e.annotations}, known))
+    else:
+        if any(len(captions) > LIST_LENGTH for captions in matched.lists.values()):
+            notes.append(f"Only the first {LIST_LENGTH} captions of an image count.")
+        if len(scored) == 1:
+            notes.append("CIDEr weighs words by how few images have them, so one image scores 0.")
     return Submission(
         {example.name: matched.lists[example.name] for example in scored},
         {example.name: example.annotations for example in scored},
         notes,
+        task,
+        known,
     )
+
+
+def _words_note(true: set[str], known: frozenset[str] | None) -> str:
+    start = "Per-tag scores are means over"
+    if known is None:
+        return f"{start} these images' {len(true):,} tags."
+    return f"{start} the {len(true & known):,} of these images' {len(true):,} tags that train has."

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from lyn_tf.cli import main
-from lyn_tf.metrics import CAPTION_METRICS
+from lyn_tf.metrics import CAPTION_METRICS, TAG_METRICS
 
 CAPTIONS = {
     "a.jpg": ("train", "A bird sits on a wire ."),
@@ -79,3 +79,52 @@ def test_by_default_neither_java_nor_tensorflow_is_needed(command):
     assert list(values) == [*CAPTION_METRICS, "images", "unavailable"]
     assert values["meteor"] is None and "Java" in values["unavailable"]["meteor"]
     assert "numpy" in done.stderr and "tensorflow" not in done.stderr
+
+
+@pytest.fixture
+def tag_command(tmp_path):
+    table = 'image,tags,split\na.jpg,"c++, ^_^",train\nb.jpg,"c++, New York",test\nc.jpg,^_^,test\n'
+    (tmp_path / "t.csv").write_text(table)
+
+    def arguments(lists, *flags):
+        lines = [json.dumps({"image": name, "tags": tags}) for name, tags in lists.items()]
+        (tmp_path / "lists.jsonl").write_text("\n".join(lines))
+        path, references = str(tmp_path / "lists.jsonl"), str(tmp_path / "t.csv")
+        return ["score", path, "--references", references, *flags]
+
+    return arguments
+
+
+def test_tags_are_scored_whole_and_over_the_training_tags(tag_command, capsys):
+    lists = {"b.jpg": ["New York", "c", "^_^"], "c.jpg": ["c++", "^_^"]}
+    assert main(tag_command(lists, "--task", "tags", "--json")) == 0
+    out, err = capsys.readouterr()
+    values = json.loads(out)
+    assert [values[key] for key in TAG_METRICS] == pytest.approx(
+        [0.5, 0.2, 0.1, 0.25, 0.5, 1 / 3, 1]
+    )
+    assert "2 of these images' 3 tags" in err
+
+
+@pytest.mark.parametrize(
+    ("tags", "flags", "message"),
+    [
+        (["c++"], [], "give --task tags"),
+        ("c++, ^_^", ["--task", "tags"], "give a list"),
+        (["c++"], ["--task", "tags", "--metrics", "cider"], "choose from precision_at_1"),
+    ],
+)
+def test_tags_that_cannot_be_scored(tag_command, capsys, tags, flags, message):
+    assert main(tag_command({"b.jpg": tags}, *flags)) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_corel5k_needs_no_task_and_has_260_common_words(real_data, tmp_path, capsys):
+    from lyn_tf.datasets import read
+
+    test = read(real_data / "corel5k", need_images=False).split("test")
+    path = tmp_path / "lists.json"
+    path.write_text(json.dumps([{"image": e.aliases[0], "tags": e.annotations} for e in test]))
+    assert main(["score", str(path), "--references", str(real_data / "corel5k"), "--json"]) == 0
+    values = json.loads(capsys.readouterr().out)
+    assert (values["images"], values["tags_recalled"], values["tag_f1"]) == (499, 260, 1)

@@ -1,0 +1,78 @@
+"""Scores ranked tags against the true ones: for each image, and for each word as on Corel5k."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from statistics import fmean
+
+from lyn_tf.errors import LynError
+from lyn_tf.metrics.captions import Scores, checked_metrics
+
+_DEPTHS = {"precision_at_1": 1, "precision_at_5": 5, "precision_at_10": 10}
+_OF_WORDS = ("tag_precision", "tag_recall", "tag_f1", "tags_recalled")
+TAG_METRICS = (*_DEPTHS, *_OF_WORDS)
+TAGS_PER_IMAGE = 5  # for the scores of words
+
+_NO_WORDS = "none of the references' tags is a training tag: check their spelling and case"
+
+
+def score_tags(
+    lists: Mapping[str, Sequence[str]],
+    references: Mapping[str, Sequence[str]],
+    metrics: Collection[str] | None = None,
+    known: Collection[str] | None = None,
+) -> Scores:
+    """Scores the images of `lists`, whose tags come best first. A repeated tag counts once.
+
+    The scores of words are means over these images' true tags that are `known` from training,
+    or over all of those. Other images of `references` play no part.
+    """
+    keys = checked_metrics(TAG_METRICS if metrics is None else metrics, TAG_METRICS)
+    _check_images(lists, references)
+    ranked = {name: list(dict.fromkeys(tags)) for name, tags in lists.items()}
+    truths = {name: set(references[name]) for name in lists}
+    of_words = _word_scores(ranked, truths, known)
+
+    scores = Scores(dict.fromkeys(keys), {name: {} for name in lists})
+    for key in keys:
+        if depth := _DEPTHS.get(key):
+            for name, tags in ranked.items():
+                scores.per_image[name][key] = len(truths[name].intersection(tags[:depth])) / depth
+            scores.values[key] = fmean(each[key] for each in scores.per_image.values())
+        elif of_words:
+            scores.values[key] = of_words[key]
+        else:
+            scores.unavailable[key] = _NO_WORDS
+    return scores
+
+
+def _word_scores(
+    ranked: Mapping[str, list[str]], truths: Mapping[str, set[str]], known: Collection[str] | None
+) -> dict[str, float | int]:
+    """A word that is given to no image has a precision of 0."""
+    true = Counter(tag for tags in truths.values() for tag in tags)
+    words = set(true) if known is None else set(true).intersection(known)
+    if not words:
+        return {}
+    pairs = [(name, tag) for name, tags in ranked.items() for tag in tags[:TAGS_PER_IMAGE]]
+    given = Counter(tag for _, tag in pairs)
+    right = Counter(tag for name, tag in pairs if tag in truths[name])
+    precision = fmean(right[word] / max(given[word], 1) for word in words)
+    recall = fmean(right[word] / true[word] for word in words)
+    return {
+        "tag_precision": precision,
+        "tag_recall": recall,
+        "tag_f1": 2 * precision * recall / (precision + recall) if recall else 0.0,
+        "tags_recalled": len(words.intersection(right)),
+    }
+
+
+def _check_images(
+    lists: Mapping[str, Sequence[str]], references: Mapping[str, Sequence[str]]
+) -> None:
+    if not lists:
+        raise LynError("there are no tags to score: give those of at least one image")
+    for name, tags in lists.items():
+        if not references.get(name):
+            raise LynError(f"image {name!r} has no true tags: add some, or leave it out")
+        if isinstance(tags, str) or isinstance(references[name], str):
+            raise LynError(f"image {name!r} has a text in place of a list of tags: put it in []")
