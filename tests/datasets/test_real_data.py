@@ -12,6 +12,8 @@ from lyn_tf.datasets import SPLITS, read
         ("flickr8k", {}, [6000, 1000, 1000]),
         ("coco_mini", {}, [80, 79, 0]),
         ("vqg", {"allow_missing": True, "task": "question"}, [257, 125, 123]),
+        ("corel5k", {}, [4102, 398, 499]),
+        ("cub", {"allow_missing": True}, [1340, 160, 1389]),
     ],
 )
 def test_images_in_each_split(real_data, path, flags, counts):
@@ -22,6 +24,12 @@ def test_images_in_each_split(real_data, path, flags, counts):
 def test_flickr8k_reports_what_it_leaves_out(real_data):
     reasons = Counter(item.reason for item in read(real_data / "flickr8k").skipped)
     assert reasons == {"in no split": 91, "image not found": 1}
+
+
+def test_awa_without_images_shows_its_classes(real_data):
+    dataset = read(real_data / "annotations/awa", need_images=False)
+    tags = {tag for example in dataset.examples for tag in example.annotations}
+    assert (len(dataset.examples), len(dataset.split("test")), len(tags)) == (50, 10, 85)
 
 
 def test_pascal_has_fifty_references_for_each_image(real_data):

@@ -6,9 +6,8 @@ import json
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pytest
-import scipy.io
+from formats import save_pascal
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -135,10 +134,6 @@ def test_sidecars(data):
 
 @given(records(""))
 def test_pascal(data):
-    refs = np.array(
-        [(name, np.array(texts, object)) for name, texts in data.items()],
-        [("image", object), ("sent", object)],
-    )
     with tempfile.TemporaryDirectory() as folder:
-        scipy.io.savemat(Path(folder, "refs.mat"), {"refs": refs})
+        save_pascal(Path(folder, "refs.mat"), data)
         assert annotations(Path(folder, "refs.mat")) == data

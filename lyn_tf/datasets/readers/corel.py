@@ -38,5 +38,7 @@ def read(folder: Path, reading: Reading) -> Listing:
                 )
             tags = [look_up(words, key, "the file `words`", place) for key in keys]
             file = files.get(image, f"{image}.jpeg")
-            listing.add(file, tags, place, folder=split, split=split, alias=image)
+            listing.add(file, tags, place, split=split, alias=image)
+    for entry in listing.entries:  # only now, so that an id in both splits is refused
+        entry.folder = entry.split or ""
     return listing

@@ -1,6 +1,7 @@
 """CUB-200-2011: birds with attributes, marked for each image or as percentages for each class."""
 
 import os
+from collections import defaultdict
 from pathlib import Path
 
 from lyn_tf.config.reading import Reading
@@ -46,7 +47,7 @@ def read(folder: Path, reading: Reading) -> Listing:
 
     listing = Listing("CUB-200-2011", task="tags")
     if labels.name == _OF_IMAGES:
-        tags = _image_tags(labels, images, attributes, encoding)
+        tags = _image_tags(labels, attributes, encoding)
     else:
         classes = read_numbered(folder / "classes.txt", encoding)
         of_class = class_tags(labels, classes, attributes, _TRUE_ABOVE, encoding)
@@ -80,10 +81,10 @@ def _find(folder: Path, name: str, *others: str) -> Path | None:
 
 
 def _image_tags(
-    path: Path, images: dict[str, str], attributes: dict[str, str], encoding: str | None
+    path: Path, attributes: dict[str, str], encoding: str | None
 ) -> dict[str, list[str]]:
     """A line is image, attribute, presence, certainty, time. Some have a stray sixth number."""
-    tags: dict[str, list[str]] = {key: [] for key in images}
+    tags: dict[str, list[str]] = defaultdict(list)
     for number, line in filled_lines(path, encoding):
         fields = line.split(None, 3)
         if len(fields) < 3 or fields[2] not in ("0", "1"):
@@ -91,6 +92,7 @@ def _image_tags(
                 f"{path}, line {number}: expected an image's number, an attribute's, and 0 or 1, "
                 f"not {line[:60]!r}; mend or remove the line"
             )
-        if fields[2] == "1" and (own := tags.get(fields[0].lstrip("0"))) is not None:
+        own = tags[fields[0].lstrip("0")]
+        if fields[2] == "1":
             own.append(look_up(attributes, fields[1], "attributes.txt", f"{path}, line {number}"))
-    return tags
+    return dict(tags)

@@ -84,7 +84,8 @@ def _tags(files: dict[Path, list[str]], given: str | None) -> dict[Path, list[st
         if isinstance(listed := list_in("\n".join(lines)), list):
             tags[file] = listed
             continue
-        found = usual if len(lines) == 1 else usual_separator(lines, expected=False)
+        wrapped = all(line.rstrip().endswith(",") for line in lines[:-1])
+        found = usual if len(lines) == 1 else usual_separator(lines, expected=wrapped)
         tags[file] = [tag for line in lines for tag in cut(line, given or found)]
     return tags
 
