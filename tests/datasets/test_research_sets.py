@@ -104,6 +104,12 @@ def test_a_cut_file_of_image_labels_is_refused(tmp_path):
         read(path)
 
 
+def test_corel5k_with_an_empty_split_is_refused(tmp_path):
+    (formats.corel5k(tmp_path) / "test_label").write_bytes(b"")
+    with pytest.raises(LynError, match="test_label is empty"):
+        read(tmp_path)
+
+
 def test_the_summary_counts_tags(tmp_path, capsys):
     source = str(formats.corel5k(tmp_path))
     tags = {tag for path in Path(source).glob("*/*.jpeg") for tag in TRUE_TAGS["corel5k"](path)}

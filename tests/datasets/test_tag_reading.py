@@ -58,6 +58,7 @@ TABLES = {
     ),
     "one-hot": one_hot(1, 0),
     "one-hot floats": one_hot(1.0, -1.0),
+    "one-hot exponents": one_hot("1.00E+00", "0,0"),
     "ticks": one_hot("x", ""),
     "json object": json.dumps(TAGS),
     "json list": json.dumps([{"image": n, "caption": "x", "tags": t} for n, t in TAGS.items()]),
@@ -112,9 +113,15 @@ def test_spaces_part_tags_only_on_request(tmp_path, write, pictures):
 
 
 def test_a_slip_in_a_one_hot_column_is_named(write):
-    rows = "".join(f"{n}.jpg,1,{mark}\n" for n, mark in enumerate("1012"))
-    with pytest.raises(LynError, match="line 5: '2' under 'dog'"):
+    rows = "".join(f"{n}.jpg,1,{mark}\n" for n, mark in enumerate("102"))
+    with pytest.raises(LynError, match="line 4: '2' under 'dog'"):
         tags_of(write("t.csv", f"image,cat,dog\n{rows}"))
+
+
+def test_other_columns_of_a_one_hot_table_are_named(write):
+    dataset = dataset_of(write("t.csv", "image,width,cat,dog\na.jpg,640,1,0\n"))
+    assert dataset.examples[0].annotations == ("cat",)
+    assert "not read as tags: 'width'" in dataset.notes[0]
 
 
 def test_flags_beside_a_column_of_tags_are_no_tags(write):

@@ -114,6 +114,9 @@ def read_rows(
     if len(marked) > 1 and set(texts) <= set(marked):
         texts = marked
         found = [marked_tags(header, row, marked, where) for where, row in rows]
+        if others := sorted(set(range(len(header))) - {image, *marked, *used.values()}):
+            unread = _listed([header[index] or "(no heading)" for index in others])
+            listing.notes.append(f"These columns are not read as tags: {unread}.")
     elif not texts:
         hint = "" if are_tags else ", or give --task tags if the table holds tags"
         raise Unrecognised(

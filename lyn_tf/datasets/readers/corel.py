@@ -17,7 +17,7 @@ def matches(folder: Path) -> bool:
 
 
 def read(folder: Path, reading: Reading) -> Listing:
-    lines = list(filled_lines(folder / "words", reading.encoding))
+    lines = _lines(folder / "words", reading.encoding)
     if gap := next((n for n, (number, _) in enumerate(lines, 1) if number != n), None):
         raise LynError(
             f"{folder / 'words'}, line {gap}: empty, though a word's number is its line; "
@@ -28,7 +28,7 @@ def read(folder: Path, reading: Reading) -> Listing:
 
     listing = Listing("Corel5k", ordered=False, task="tags")
     for split, name in _LABELS.items():
-        for number, line in filled_lines(folder / name, reading.encoding):
+        for number, line in _lines(folder / name, reading.encoding):
             place = f"{folder / name}, line {number}"
             image, *keys = line.split()
             if not image.isdecimal():
@@ -42,3 +42,9 @@ def read(folder: Path, reading: Reading) -> Listing:
     for entry in listing.entries:  # only now, so that an id in both splits is refused
         entry.folder = entry.split or ""
     return listing
+
+
+def _lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
+    if lines := list(filled_lines(path, encoding)):
+        return lines
+    raise LynError(f"{path} is empty; get the file again")

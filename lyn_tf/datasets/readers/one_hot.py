@@ -11,18 +11,17 @@ _MARKS = {
     **dict.fromkeys(("0", "-1", "false", "no", "n"), False),
 }
 _ROW_NUMBERS = re.compile(r"|unnamed: \d+|index|(image[_ ]?)?id", re.IGNORECASE)
-_MOSTLY = 0.75  # a column with this share of marks is a tag's, and its other values are slips
 
 
 def marked_columns(
     header: Sequence[str], rows: Sequence[tuple[str, Sequence[Any]]], taken: Collection[int]
 ) -> list[int]:
-    """The columns of marks, other than the `taken` ones."""
+    """The columns that mostly hold marks, other than the `taken` ones."""
     found = []
     for index, name in enumerate(header):
         if index not in taken and not _ROW_NUMBERS.fullmatch(name.strip()):
             filled = [word for _, row in rows if (word := _word(row[index]))]
-            if filled and sum(word in _MARKS for word in filled) >= _MOSTLY * len(filled):
+            if 2 * sum(word in _MARKS for word in filled) > len(filled):
                 found.append(index)
     return found
 
@@ -45,4 +44,10 @@ def marked_tags(
 
 def _word(value: Any) -> str:
     word = "" if value is None or value != value else str(value).strip().lower()
-    return word if word in _MARKS else re.sub(r"[.,]0+$", "", word)
+    if not word or word in _MARKS:
+        return word
+    try:
+        number = float(word.replace(",", "."))
+    except ValueError:
+        return word
+    return str(int(number)) if number in (-1, 0, 1) else word
