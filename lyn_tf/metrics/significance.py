@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -13,6 +14,7 @@ LEVEL = 0.05
 RESAMPLES = 2000
 
 _ROUNDING = 1e-9
+_MOST_ENUMERATED = 13
 
 
 def weighted_mean(sums: np.ndarray) -> np.ndarray:
@@ -44,6 +46,10 @@ class Sample:
     def by_seed(self) -> np.ndarray:
         return self.score(self.statistics.sum(axis=1))
 
+    @functools.cached_property
+    def by_image(self) -> np.ndarray:
+        return self.score(self.statistics)
+
     @property
     def value(self) -> float:
         return float(self.by_seed.mean())
@@ -56,7 +62,7 @@ class Sample:
 
 
 class Estimate(NamedTuple):
-    """A value, its 95% interval and, for a difference, the two-sided p-value of there being none."""
+    """A value, its 95% interval and, for a difference, its two-sided p-value."""
 
     value: float
     low: float
@@ -99,10 +105,16 @@ def paired_test(first: Sample, second: Sample) -> Estimate:
 
 def signed_rank(differences: np.ndarray) -> float:
     """The two-sided p-value of Wilcoxon's test. Zeros are dropped, so only zeros give 1."""
-    from scipy.stats import wilcoxon  # seconds to import, and only ratings need it
+    from scipy.stats import rankdata, wilcoxon  # seconds to import, and only ratings need it
 
     differences = differences.round(9)  # or rounding errors would break ties
-    return float(wilcoxon(differences).pvalue) if differences.any() else 1.0
+    nonzero = differences[differences != 0]
+    if nonzero.size and differences.size > _MOST_ENUMERATED:
+        return float(wilcoxon(differences).pvalue)
+    # SciPy also tries every choice of signs here, but takes seconds where there are ties.
+    ranks = rankdata(np.abs(nonzero))
+    signs = np.array(list(itertools.product((-1, 1), repeat=nonzero.size)))
+    return float(np.mean(np.abs(signs @ ranks) >= abs(np.sign(nonzero) @ ranks)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -1,0 +1,109 @@
+"""What one run, or one results file, said about the images of a split."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.errors import LynError
+from lyn_tf.files import check_version
+from lyn_tf.metrics import LIST_LENGTH
+from lyn_tf.runs import Run
+from lyn_tf.text import tokenize
+
+EVALUATION_VERSION = 1
+
+Texts = Mapping[str, Sequence[str]]  # by image
+
+
+@dataclass(frozen=True)
+class Output:
+    """`lists` and `references` hold the same images. A results file has no `run`."""
+
+    path: Path
+    lists: Texts
+    references: Texts
+    tags: bool = False
+    run: Run | None = None
+    scores: Mapping[str, Any] = field(default_factory=dict)
+    per_image: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    pictures: str | None = None  # a digest
+    held_out: bool = False
+    folder: Path | None = None  # of the evaluation
+
+    def best(self, image: str) -> str:
+        return next(iter(self.lists[image]), "")
+
+    @cached_property
+    def training(self) -> set[tuple[str, ...]] | None:
+        """The tokens of each annotation that training saw, if they are known."""
+        if self.run is None or not self.run.remembers():
+            return None
+        return {tuple(tokenize(t)) for each in self.run.training_examples for t in each.annotations}
+
+    @cached_property
+    def neighbors(self) -> dict[str, dict[str, Any]]:
+        """Each image's `overlap` with the training set and its `neighbors`, where known."""
+        if self.folder is None or not (path := self.folder / "neighbors.jsonl").is_file():
+            return {}
+        with _reading(path):
+            return {line["image"]: line for line in _lines(path)}
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """What a COCO results file calls each image."""
+        if self.tags or self.folder is None or not (path := self.folder / "results.json").is_file():
+            return {}
+        with _reading(path):
+            found = (str(record["image_id"]) for record in json.loads(path.read_bytes()))
+            return dict(zip(self.lists, found, strict=True))
+
+
+def is_evaluated(run: Run, split: str) -> bool:
+    return (run.evaluation(split) / "about.json").is_file()  # it is written last
+
+
+def read_run(run: Run, split: str) -> Output:
+    own_features = run.description.encoder is None  # whose digest is not of the pictures
+    folder = run.evaluation(split)
+    if not is_evaluated(run, split):
+        raise LynError(
+            f"{run.path} has no scores on the {split} split: "
+            f"run `lyn evaluate {run.path} --split {split}`, or choose another --split"
+        )
+    with _reading(folder):
+        about = json.loads((folder / "about.json").read_bytes())
+        check_version(about.get("version"), EVALUATION_VERSION, folder / "about.json")
+        lines = list(_lines(folder / "lists.jsonl"))
+        key = "tags" if "tags" in lines[0] else "captions"
+        lists = {line["image"]: line[key][:LIST_LENGTH] for line in lines}
+        references = {line["image"]: line[key] for line in _lines(folder / "references.jsonl")}
+        if lists.keys() != references.keys():
+            raise ValueError
+        return Output(
+            run.path,
+            lists,
+            references,
+            tags=key == "tags",
+            run=run,
+            scores=dict(json.loads((folder / "metrics.json").read_bytes())),
+            per_image={line.pop("image"): line for line in _lines(folder / "per_image.jsonl")},
+            pictures=None if own_features else about.get("data"),
+            held_out=bool(about.get("held_out")),
+            folder=folder,
+        )
+
+
+def _lines(path: Path) -> Iterator[Any]:
+    return map(json.loads, path.read_bytes().splitlines())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+        raise LynError(f"{path} is damaged: run `lyn evaluate` on its run again") from None

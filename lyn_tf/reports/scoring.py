@@ -1,0 +1,130 @@
+"""Each system's scores, as per-image statistics that can be resampled."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyn_tf.errors import LynError
+from lyn_tf.metrics import CAPTION_METRICS, Scores, score_captions
+from lyn_tf.metrics.bleu import bleu, bleu_statistics
+from lyn_tf.metrics.captions import checked_metrics
+from lyn_tf.metrics.significance import Sample
+from lyn_tf.metrics.tags import TAG_METRICS, score_tags
+from lyn_tf.reports.lineup import Lineup
+from lyn_tf.reports.outputs import Output
+from lyn_tf.reports.systems import System
+from lyn_tf.text import tokenize
+
+LOWER_IS_BETTER = ("nll",)
+
+_BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
+_NEED_JAVA = ("meteor", "oracle_meteor", "spice", "oracle_spice")
+_OF_TAGS = (*(key for key in TAG_METRICS if key.startswith("precision_at_")), "nll")
+_OF_CAPTIONS = (*(k for k in CAPTION_METRICS if k != "distinct_4grams"), "recall_at_100", "nll")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One system's sample of one metric. Two compare only if they have the same `basis`."""
+
+    sample: Sample
+    basis: tuple[str, bytes]
+
+
+def score_lineup(
+    lineup: Lineup, asked: Collection[str] | None, deciding: str
+) -> tuple[dict[str, dict[str, Scored]], list[str]]:
+    """Gives metric to system to score, and remarks. Java starts only for a metric that is named."""
+    known = _OF_TAGS if lineup.tags else _OF_CAPTIONS
+    named = checked_metrics([*(asked or ()), deciding], known)
+    keys = named if asked else [key for key in known if key in named or key not in _BLEU[:3]]
+    computable = [k for k in keys if k in named or k not in _NEED_JAVA]
+
+    table: dict[str, dict[str, Scored]] = {key: {} for key in keys}
+    for system in lineup.systems:
+        for key, scored in _score_system(system, lineup, keys, computable).items():
+            table[key][system.name] = scored
+    for key in named:
+        if not table[key]:
+            raise LynError(f"no system has {key} for each image: run `lyn evaluate` on the runs")
+    table = {key: systems for key, systems in table.items() if systems}
+    return table, _remarks(lineup, table)
+
+
+def _score_system(
+    system: System, lineup: Lineup, keys: Sequence[str], computable: Sequence[str]
+) -> dict[str, Scored]:
+    images = list(lineup.references)
+    seeds = [_completed(output, computable) for output in system.outputs]
+    found = {}
+    if orders := [key for key in keys if key in _BLEU]:
+        truths = [list(map(tokenize, texts)) for texts in lineup.references.values()]
+        rows = np.stack(
+            [bleu_statistics([tokenize(o.best(i)) for i in images], truths) for o in system.outputs]
+        )
+        found = {key: Scored(_bleu_sample(rows, _BLEU.index(key)), ("", b"")) for key in orders}
+
+    def column(key: str) -> np.ndarray:
+        return np.array([[s.per_image.get(i, {}).get(key) for i in images] for s in seeds], float)
+
+    for key in keys:
+        values = column(key)
+        if key in found or (~np.isnan(values)).sum(axis=1).min() < 2:
+            continue
+        if key == "meteor":  # whose statistics only its Java program can add up
+            whole = np.array([[seed.values[key]] for seed in seeds], float)
+            values += whole - values.mean(axis=1, keepdims=True)
+        weights = np.nan_to_num(column("tokens"), nan=1.0) if key == "nll" else 1.0
+        run, of_words = system.outputs[0].run, key == "nll" and not lineup.tags
+        words = " ".join(sorted(run.vocabulary.to_json()["tokens"])) if of_words and run else ""
+        missing = np.flatnonzero(np.isnan(values[0])).tobytes()
+        found[key] = Scored(Sample.of_means(values, weights), (words, missing))
+    return found
+
+
+def _bleu_sample(rows: np.ndarray, order: int) -> Sample:
+    return Sample(rows, lambda sums: bleu(sums)[..., order])
+
+
+def _completed(output: Output, keys: Sequence[str]) -> Scores:
+    """The saved scores, and those of `keys` that are not saved and need only the text."""
+    saved = {key for scores in output.per_image.values() for key in scores}
+    of_text = TAG_METRICS if output.tags else CAPTION_METRICS
+    lacking = [key for key in keys if key in of_text and key not in (*saved, *_BLEU)]
+    fresh = Scores()
+    if lacking and output.tags:
+        fresh = score_tags(output.lists, output.references, lacking)
+    elif lacking:
+        fresh = score_captions(output.lists, output.references, lacking)
+    for reason in fresh.unavailable.values():
+        raise LynError(reason)
+    per_image = {
+        name: {**output.per_image.get(name, {}), **fresh.per_image.get(name, {})}
+        for name in output.lists
+    }
+    return Scores({**output.scores, **fresh.values}, per_image)
+
+
+def _remarks(lineup: Lineup, table: Mapping[str, Mapping[str, Scored]]) -> list[str]:
+    remarks = []
+    if alone := [system.name for system in lineup.systems if len(system.outputs) == 1]:
+        which = "each system" if len(alone) == len(lineup.systems) else ", ".join(alone)
+        remarks.append(
+            f"There is one seed of {which}, so the intervals and tests cover the choice of test "
+            "images but not the noise of training. Add runs with other --seed values to cover it."
+        )
+    if any(len(system.outputs) == 2 for system in lineup.systems):
+        remarks.append("Two seeds measure the noise of training poorly. Three or more do better.")
+    if not lineup.tags and len(table.get("meteor", ())) < len(lineup.systems):
+        remarks.append("A missing meteor is computed if --metrics names it. That needs Java.")
+    if "meteor" in table:
+        remarks.append("The spread of meteor is that of its per-image scores, an approximation.")
+    for key, systems in table.items():
+        if len({scored.basis for scored in systems.values()}) > 1:
+            basis = "vocabulary" if key == "nll" else "set of images"
+            remarks.append(f"{key} compares only within one {basis}, so some pairs have no test.")
+    lengths = {max(map(len, output.lists.values())) for output in lineup.outputs}
+    if len(lengths) > 1 and any(key.startswith("oracle_") for key in table):
+        remarks.append("Oracle scores favor longer lists, and these lists differ in length.")
+    return remarks

@@ -1,0 +1,56 @@
+"""Writes a comparison to files."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.errors import LynError
+from lyn_tf.files import write_text
+from lyn_tf.reports.comparison import Comparison, compare
+from lyn_tf.reports.formats import OPENINGS, as_csv, as_json, as_latex, as_markdown
+from lyn_tf.reports.lineup import read_lineup
+
+GALLERY_SIZE = 200
+
+_FORMATS = {"json": as_json, "csv": as_csv, "md": as_markdown, "tex": as_latex}
+
+
+def compare_runs(
+    runs: Sequence[Path],
+    split: str,
+    folder: Path,
+    *,
+    metrics: Collection[str] | None = None,
+    by: str | None = None,
+) -> str:
+    """Writes comparison.json, .csv, .md, .tex and .html into `folder`. Gives the verdict."""
+    comparison = compare(read_lineup(runs, split), metrics, by)
+    write(comparison, {kind: folder / f"comparison.{kind}" for kind in (*_FORMATS, "html")}, {})
+    return comparison.conclusion
+
+
+def write(
+    comparison: Comparison,
+    paths: Mapping[str, Path],
+    overrides: Mapping[str, Any],
+    gallery_size: int = GALLERY_SIZE,
+) -> None:
+    """`paths` are by format. `overrides` are settings that say where the pictures now lie."""
+    for kind, path in paths.items():
+        if kind == "html":
+            from lyn_tf.reports.page import as_html  # matplotlib is slow to import
+
+            write_text(path, as_html(comparison, overrides, gallery_size))
+        else:
+            write_text(path, _FORMATS[kind](comparison))
+
+
+def check_replaceable(kind: str, path: Path) -> None:
+    """A slip of the hand must not replace someone's annotations, or their paper."""
+    if path.is_dir():
+        raise LynError(f"{path} is a folder: name a file in it")
+    if path.is_file() and path.stat().st_size:
+        opening = OPENINGS[kind].encode()
+        with path.open("rb") as file:
+            if file.read(len(opening)) != opening:
+                raise LynError(f"{path} exists and is not an earlier comparison: give a new name")
