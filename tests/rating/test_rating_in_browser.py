@@ -1,0 +1,63 @@
+from urllib.parse import urlsplit
+
+import pytest
+from rating.studies import served, two_runs
+from reports.browsing import WIDTHS, browser_page, fits, pictures_show
+from reports.made_runs import HOSTILE, write_hostile
+
+from lyn_tf.rating.study import Study
+
+pytestmark = pytest.mark.slow
+
+
+def press(page, *keys):
+    """Presses keys, of which the last leads to another page."""
+    with page.expect_navigation():
+        for key in keys:
+            page.keyboard.press(key)
+
+
+def start(page, link):
+    page.goto(link)
+    page.wait_for_selector("input:focus")
+    press(page, *"ann", "Enter")
+
+
+@pytest.mark.parametrize("device", WIDTHS)
+@pytest.mark.parametrize(
+    ("protocol", "keys"), [("likert", "12345"), ("preference", "2"), ("m1-m5", "25413122")]
+)
+def test_a_study_is_done_from_the_keyboard(tmp_path, device, protocol, keys):
+    path = tmp_path / "study"
+    words = (*two_runs(tmp_path), "--study", path, "--protocol", protocol, "--sample", 2)
+    with browser_page(device) as page, served(*words) as (_, link):
+        start(page, link)
+        study = Study(path)
+        for _ in study.trials:
+            press(page, *keys, "Enter")
+        assert page.inner_text("h1") == "Thank you"
+        assert len(study.answers("ann")) == len(keys) * len(study.trials)
+
+        press(page, "Backspace")
+        chosen = page.locator("label:has(:checked) kbd").all_text_contents()
+        assert "".join(chosen) == keys
+        assert fits(page) and pictures_show(page)
+        page.screenshot(path=tmp_path / f"{protocol}-{device}.png")
+
+
+def test_while_the_server_is_down_the_page_stays_and_says_so(tmp_path):
+    path = tmp_path / "study"
+    with browser_page("phone") as page:
+        words = (*write_hostile(tmp_path), "--study", path, "--protocol", "preference")
+        with served(*words) as (_, link):
+            start(page, link)
+            assert HOSTILE in page.inner_text("figcaption") and page.evaluate("window.hit") is None
+            press(page, "1", "Enter")
+        page.get_by_label("They are equal").click()
+        page.click("button")
+        page.wait_for_selector("text=Not saved")
+        assert page.inner_text("#saved") == "1 of 6 saved"
+        with served("--study", path, "--port", urlsplit(link).port):
+            press(page, "Enter")
+            assert page.inner_text("#saved") == "2 of 6 saved"
+    assert sorted(abs(answer.value) for answer in Study(path).answers()) == [0, 1]
