@@ -48,7 +48,7 @@ def tag_table(lineup: Lineup) -> Table:
 
 def language_table(lineup: Lineup) -> Table:
     def measure(output: Output) -> Mapping[str, float | None]:
-        return language([tokenize(output.best(name)) for name in output.lists], output.training)
+        return language([tokenize(output.best(name)) for name in output.lists], output.training())
 
     about = (
         "Of each image's best caption: different captions as a share of all, the share found "

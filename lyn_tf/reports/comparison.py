@@ -37,7 +37,7 @@ def compare(
     lineup: Lineup, metrics: Collection[str] | None = None, by: str | None = None
 ) -> Comparison:
     """`by` is the metric that decides: else the usual one, or the first of `metrics` without it."""
-    usual = "precision_at_5" if lineup.tags else "cider"
+    usual = _usual_metric(lineup)
     metric = by or (usual if not metrics or usual in metrics else next(iter(metrics)))
     scores, remarks = score_lineup(lineup, metrics, metric)
     sign = 1 if metric in LOWER_IS_BETTER else -1
@@ -57,7 +57,9 @@ def compare(
     if overlap := overlap_table(lineup, metric, scores[metric]):
         tables.append(overlap)
     else:
-        remarks.append("There are no bins of visual overlap: they need 20 images, and a run's own.")
+        remarks.append(
+            "There are no bins of visual overlap, which need 20 images and a run that saved it."
+        )
     return Comparison(
         lineup,
         metric,
@@ -66,6 +68,13 @@ def compare(
         [plain(remark) for remark in (*lineup.remarks, *remarks)],
         verdict(f"On {metric}", metric, leader, differences.rows),
     )
+
+
+def _usual_metric(lineup: Lineup) -> str:
+    if not lineup.tags:
+        return "cider"
+    longest = max(len(tags) for output in lineup.outputs for tags in output.lists.values())
+    return "precision_at_5" if longest > 5 else "precision_at_1"  # or order would not count
 
 
 def _scores(lineup: Lineup, scores: Mapping[str, Mapping[str, Scored]]) -> Table:
@@ -77,7 +86,8 @@ def _scores(lineup: Lineup, scores: Mapping[str, Mapping[str, Scored]]) -> Table
                 cells[key] = Cell(*interval(scored[system.name].sample))
         rows.append(Row([system.name], cells))
     about = "The mean over seeds, with its 95% bootstrap interval. Higher is better"
-    about += ", but lower for nll." if "nll" in scores else "."
+    lower = " and ".join(key for key in LOWER_IS_BETTER if key in scores)
+    about += f", but lower for {lower}." if lower else "."
     return Table("scores", "Scores", about, ["system"], ["seeds", *scores], rows)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +37,16 @@ class Output:
     def best(self, image: str) -> str:
         return next(iter(self.lists[image]), "")
 
-    @cached_property
+    @property
+    def vocabulary(self) -> frozenset[str]:
+        saved = self.run.labels.to_json() if self.run else {}
+        return frozenset(saved.get("tags" if self.tags else "tokens", ()))
+
     def training(self) -> set[tuple[str, ...]] | None:
         """The tokens of each annotation that training saw, if they are known."""
         if self.run is None or not self.run.remembers():
             return None
-        return {tuple(tokenize(t)) for each in self.run.training_examples for t in each.annotations}
+        return _tokenized(tuple(t for each in self.run.training_examples for t in each.annotations))
 
     @cached_property
     def neighbors(self) -> dict[str, dict[str, Any]]:
@@ -95,6 +99,11 @@ def read_run(run: Run, split: str) -> Output:
             held_out=bool(about.get("held_out")),
             folder=folder,
         )
+
+
+@lru_cache(maxsize=2)  # most runs of a comparison learned the same texts
+def _tokenized(texts: tuple[str, ...]) -> set[tuple[str, ...]]:
+    return {tuple(tokenize(text)) for text in texts}
 
 
 def _lines(path: Path) -> Iterator[Any]:

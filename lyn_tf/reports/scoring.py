@@ -16,11 +16,11 @@ from lyn_tf.reports.outputs import Output
 from lyn_tf.reports.systems import System
 from lyn_tf.text import tokenize
 
-LOWER_IS_BETTER = ("nll",)
+LOWER_IS_BETTER = ("nll", "kl")
 
 _BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
 _NEED_JAVA = ("meteor", "oracle_meteor", "spice", "oracle_spice")
-_OF_TAGS = (*(key for key in TAG_METRICS if key.startswith("precision_at_")), "nll")
+_OF_TAGS = (*(key for key in TAG_METRICS if key.startswith("precision_at_")), "nll", "kl")
 _OF_CAPTIONS = (*(k for k in CAPTION_METRICS if k != "distinct_4grams"), "recall_at_100", "nll")
 
 
@@ -29,7 +29,7 @@ class Scored:
     """One system's sample of one metric. Two compare only if they have the same `basis`."""
 
     sample: Sample
-    basis: tuple[str, bytes]
+    basis: tuple[frozenset[str], bytes]  # the vocabulary, and the images that have no score
 
 
 def score_lineup(
@@ -49,7 +49,10 @@ def score_lineup(
         if not table[key]:
             raise LynError(f"no system has {key} for each image: run `lyn evaluate` on the runs")
     table = {key: systems for key, systems in table.items() if systems}
-    return table, _remarks(lineup, table)
+    remarks = _remarks(lineup, table)
+    if "meteor" in keys and len(table.get("meteor", ())) < len(lineup.systems):
+        remarks.append("meteor is slow to compute anew: where it is missing, name it in --metrics.")
+    return table, remarks
 
 
 def _score_system(
@@ -63,7 +66,9 @@ def _score_system(
         rows = np.stack(
             [bleu_statistics([tokenize(o.best(i)) for i in images], truths) for o in system.outputs]
         )
-        found = {key: Scored(_bleu_sample(rows, _BLEU.index(key)), ("", b"")) for key in orders}
+        found = {
+            key: Scored(_bleu_sample(rows, _BLEU.index(key)), (frozenset(), b"")) for key in orders
+        }
 
     def column(key: str) -> np.ndarray:
         return np.array([[s.per_image.get(i, {}).get(key) for i in images] for s in seeds], float)
@@ -76,8 +81,7 @@ def _score_system(
             whole = np.array([[seed.values[key]] for seed in seeds], float)
             values += whole - values.mean(axis=1, keepdims=True)
         weights = np.nan_to_num(column("tokens"), nan=1.0) if key == "nll" else 1.0
-        run, of_words = system.outputs[0].run, key == "nll" and not lineup.tags
-        words = " ".join(sorted(run.vocabulary.to_json()["tokens"])) if of_words and run else ""
+        words = system.outputs[0].vocabulary if key == "nll" else frozenset()
         missing = np.flatnonzero(np.isnan(values[0])).tobytes()
         found[key] = Scored(Sample.of_means(values, weights), (words, missing))
     return found
@@ -116,8 +120,6 @@ def _remarks(lineup: Lineup, table: Mapping[str, Mapping[str, Scored]]) -> list[
         )
     if any(len(system.outputs) == 2 for system in lineup.systems):
         remarks.append("Two seeds measure the noise of training poorly. Three or more do better.")
-    if not lineup.tags and len(table.get("meteor", ())) < len(lineup.systems):
-        remarks.append("A missing meteor is computed if --metrics names it. That needs Java.")
     if "meteor" in table:
         remarks.append("The spread of meteor is that of its per-image scores, an approximation.")
     for key, systems in table.items():

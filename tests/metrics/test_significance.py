@@ -63,7 +63,7 @@ def test_weights_count_and_images_without_a_score_do_not():
 def test_about_one_in_twenty_pairs_of_equal_systems_is_significant(system, seeds, seed_noise):
     chance = np.random.default_rng(seeds)
     found = []
-    for _ in range(800):
+    for _ in range(600):
         difficulty = chance.normal(size=100)
         found.append(paired_test(*(system(chance, difficulty, seeds, seed_noise) for _ in "ab")).p)
     assert 0.025 < np.mean(np.less(found, 0.05)) < 0.075

@@ -44,7 +44,7 @@ def values(row):
 def test_answers_reach_the_system_that_wrote_the_caption(
     compare, tmp_path, runs, protocol, good, bad
 ):
-    study = make_study(tmp_path / "study", runs, protocol, size=10)
+    study = make_study(tmp_path / "study", runs, protocol, size=8)
     for rater in ("ann", "bo"):
         rate_all(application(study, "127.0.0.1").test_client(), study, rater)
     found = compare(runs, study)

@@ -158,7 +158,9 @@ def test_taggers(compare, refusal, tmp_path):
     found = compare("lyn", "red.jsonl", "--html", "page.html")
     assert found["scores"]["lyn"]["precision_at_5"]["value"] == pytest.approx(0.4)
     assert found["by_tag"]["lyn"]["tag_f1"]["value"] == 1
-    assert found["conclusion"] == "On precision_at_5, lyn is better than red (p < 0.001)."
+    assert found["conclusion"] == "On precision_at_1, lyn is better than red (p < 0.001)."
+    write_run(tmp_path / "long", {n: [*"abcd", *t] for n, t in truths.items()}, truths, task="tags")
+    assert compare("long")["metric"] == "precision_at_5"
     assert "language" not in found
     assert '<span class="true">red</span>' in (tmp_path / "page.html").read_text("utf-8")
     assert "one gives tags" in refusal("lyn", write_run(tmp_path / "words", guesses(1)))
