@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from lyn_tf import Config
-from lyn_tf.datasets import Example
+from lyn_tf.datasets import Dataset, Example
 from lyn_tf.runs import Description, Run
 from lyn_tf.runtime import choose_compute
 from lyn_tf.text import Vocabulary
@@ -27,7 +27,9 @@ def measure(images: int, folder: Path) -> dict[str, float]:
     compute = choose_compute()
     import keras
 
-    from lyn_tf.systems.methods import training_loop
+    from lyn_tf.cluster import Cluster
+    from lyn_tf.systems.captioners import training_loop
+    from lyn_tf.systems.job import Job
     from lyn_tf.vision.encoders import EncoderKey
     from lyn_tf.vision.extraction import Encoded
     from lyn_tf.vision.store import FeatureStore
@@ -53,7 +55,8 @@ def measure(images: int, folder: Path) -> dict[str, float]:
     data = Encoded(examples, store.features(contents), [])
     run = Run(folder / "run")
     run.describe(Description(Config(epochs=1), None, WIDTH, ""), Vocabulary.build(texts, 1))
-    loop = training_loop(run, data.take(range(images)), data.take(range(images, count)), compute)
+    train, val = data.take(range(images)), data.take(range(images, count))
+    loop = training_loop(Job(run, Dataset("", "", ()), train, val, compute, Cluster()))
     loop.step(loop.groups.batch(0))  # tracing is no part of an epoch
     result = {"mib": 0.0}
     loop.callbacks.callbacks.append(

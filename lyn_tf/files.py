@@ -4,21 +4,25 @@ import csv
 import io
 import json
 import os
+import platform
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from lyn_tf.errors import LynError
+
+_DRAFT = f".draft-{zlib.crc32(os.fsencode(platform.node())):08x}-"
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Gives a hidden path at which to make a file or a folder, then renames it to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex}")
+    draft = path.with_name(f"{_DRAFT}{os.getpid()}-{uuid.uuid4().hex}")
     try:
         yield draft
         for file in draft.rglob("*") if draft.is_dir() else [draft]:
@@ -27,15 +31,33 @@ def atomic(path: Path) -> Iterator[Path]:
                     os.fsync(handle.fileno())
         draft.replace(path)
     except OSError as error:
-        raise LynError(
-            f"cannot write {path}: {error.strerror or error}; "
-            "free some space or choose another folder, then run the command again"
-        ) from error
+        raise cannot_write(path, error.strerror or error) from error
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft, ignore_errors=True)
-        elif draft.exists():
-            draft.unlink()
+        _remove(draft)
+
+
+def cannot_write(path: Path, cause: object) -> LynError:
+    return LynError(
+        f"cannot write {path}: {cause}; "
+        "free some space or choose another folder, then run the command again"
+    )
+
+
+def sweep(folder: Path) -> None:
+    """Removes from `folder` the drafts of this machine's processes that have died."""
+    for draft in folder.glob(f"{_DRAFT}*") if os.name == "posix" else ():
+        with suppress(PermissionError, ValueError):
+            try:
+                os.kill(int(draft.name.split("-")[2]), 0)
+            except ProcessLookupError:
+                _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    elif path.exists():
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

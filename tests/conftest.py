@@ -23,6 +23,22 @@ def private_cache(tmp_path_factory):
     os.environ["LYN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A finished run of the default method. Tests that change it take a copy."""
+    from helpers import TINY
+
+    from lyn_tf import Config, fit
+
+    folder = tmp_path_factory.mktemp("tiny") / "rün [1]*"
+    return fit(Config(**TINY, out=folder / "run", export_to=folder / "export"))
+
+
 def pytest_configure():
     """Two virtual devices, for the tests of replicas. They must be made before the first op."""
     from lyn_tf.runtime import import_tensorflow

@@ -1,12 +1,15 @@
 """Small models and data that several test files share."""
 
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 
 from lyn_tf.datasets.scenes import scene
+from lyn_tf.runs import Run
 from lyn_tf.text import END, UNKNOWN
 
 # Settings under which a run takes seconds. float32, so that results can be compared exactly.
@@ -79,3 +82,27 @@ def write_scenes(folder, count):
         (folder / name).write_bytes(scene(name).draw())
         captions[name] = scene(name).captions()
     return captions
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def events(run):
+    """What TensorBoard shows of a run: for each tag, its steps and values."""
+    from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+    from tensorboard.util.tensor_util import make_ndarray
+
+    accumulator = EventAccumulator(str(Run(run).tensorboard), {"tensors": 0})
+    accumulator.Reload()
+    return {
+        tag: [(event.step, make_ndarray(event.tensor_proto)) for event in accumulator.Tensors(tag)]
+        for tag in accumulator.Tags()["tensors"]
+    }
+
+
+def assert_same_state(run, other, within=0):
+    ours, theirs = Run(run).latest_checkpoint(), Run(other).latest_checkpoint()
+    assert ours.keys() == theirs.keys()
+    for name, value in ours.items():
+        np.testing.assert_allclose(value, theirs[name], rtol=within, atol=within, err_msg=name)

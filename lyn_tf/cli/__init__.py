@@ -4,6 +4,7 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -16,9 +17,10 @@ COMMANDS = {
     "data": "Say what a data set holds, and what was skipped.",
     "train": "Encode, train, evaluate on validation data and export. Run it again to resume.",
     "evaluate": "Score a run on a split.",
-    "predict": "Caption images with a run or an export.",
+    "predict": "Caption or tag images with a run or an export.",
     "export": "Write a run as a SavedModel for TF Serving.",
     "score": "Score any system's captions against references.",
+    "run": "Run an experiment: a grid of settings and seeds, then its table and plots.",
     "compare": "Compare systems, with intervals, paired tests and a report.",
     "rate": "Serve a local page on which people judge captions blind.",
 }
@@ -34,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to stop as Ctrl-C does
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -50,6 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("Interrupted. The same command goes on from what was saved.")
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return 0
 
 

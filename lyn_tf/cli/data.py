@@ -11,7 +11,7 @@ from lyn_tf.datasets.summary import as_json, describe, record, summarize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="PATH", help="A file, a folder, tfds:NAME or builtin.")
+    parser.add_argument("path", metavar="PATH", help="A file, a folder, tfds:NAME, builtin or toy.")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="Print the summary as JSON.")
     output.add_argument(

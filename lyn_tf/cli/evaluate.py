@@ -19,22 +19,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--metrics", nargs="+", metavar="KEY", help=f"Of: {', '.join(METRICS)}. [all but SPICE]"
     )
+    parser.add_argument("--name", help="Write RUN/eval/NAME, as for another --data. [the split]")
     parser.add_argument("--json", action="store_true", help="Print metrics.json.")
     add_settings(parser, Config, only=OVERRIDES)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    result = evaluate(
-        arguments.run, arguments.split, metrics=arguments.metrics, **given(arguments, Config)
-    )
+    options = given(arguments, Config) | {"metrics": arguments.metrics, "name": arguments.name}
+    result = evaluate(arguments.run, arguments.split, **options)
     for key in arguments.metrics or ():
         if key in result["unavailable"]:
             raise LynError(f"{key}: {result['unavailable'][key]}")
     if arguments.json:
         print(json.dumps(result))
         return
-    shown = [key for key in METRICS if key in (arguments.metrics or METRICS)]
+    shown = [key for key in result if key in (arguments.metrics or METRICS)]
     reasons = {key: reason for key, reason in result["unavailable"].items() if key in shown}
     print(f"On the {result['images']:,} images of the {arguments.split} split:")
     print(format_scores({key: result[key] for key in shown}, reasons))
-    print(f"Captions and scores are in {Run(arguments.run).evaluation(arguments.split)}.")
+    folder = Run(arguments.run).evaluation(arguments.name or arguments.split)
+    print(f"Predictions and scores are in {folder}.")

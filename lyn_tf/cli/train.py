@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         paths = {"run": str(fitted.run), "export": fitted.export and str(fitted.export)}
         print(json.dumps(paths | {"metrics": fitted.metrics}))
-    else:
+    elif fitted.metrics:
         _summarize(fitted)
 
 
@@ -39,17 +39,19 @@ def _summarize(fitted: Fitted) -> None:
     print(f"\nOn the {scores.pop('images'):,} validation images:\n{format_scores(scores, {})}\n")
     with (folder.evaluation("val") / "lists.jsonl").open(encoding="utf-8") as lines:
         for entry in map(json.loads, itertools.islice(lines, 3)):
-            print("\n  ".join(map(printable, [entry["image"], *entry["captions"][:3]])))
+            labels = [", ".join(entry["tags"][:5])] if "tags" in entry else entry["captions"][:3]
+            print("\n  ".join(map(printable, [entry["image"], *labels])))
     inputs = "FEATURES" if folder.description.encoder is None else "IMAGE..."
     print(
-        f"\nThe export is in {_typed(fitted.export)}. Next:\n"
+        "\n" + (f"The export is in {_typed(fitted.export)}. " if fitted.export else "") + "Next:\n"
         f"  lyn evaluate {_typed(folder.path)}\n"
-        f"  lyn predict {_typed(folder.path)} {inputs}\n"
-        f"  tensorboard --logdir {_typed(folder.tensorboard)}"
+        f"  lyn predict {_typed(folder.path)} {inputs}"
     )
+    if folder.tensorboard.is_dir():
+        print(f"  tensorboard --logdir {_typed(folder.tensorboard)}")
 
 
-def _typed(path: Path | None) -> str:
+def _typed(path: Path) -> str:
     """A path as one would type it here."""
     text = str(path).removeprefix(f"{Path.cwd()}{os.sep}")
     return shlex.quote(f"./{text}" if text.startswith("-") else text)

@@ -6,7 +6,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from lyn_tf.config.fields import flag, setting, suggestion
 from lyn_tf.config.reading import DATA, Reading
@@ -21,7 +21,27 @@ RUN, METHOD, MODEL, TRAINING, DECODING, HARDWARE = (
     "decoding",
     "hardware",
 )
-Method = Literal["lyn", "lyn-no-attention", "no-refine", "augment", "mle", "label-smoothing"]
+Method = Literal[
+    "lyn",
+    "lyn-no-attention",
+    "no-refine",
+    "augment",
+    "mle",
+    "label-smoothing",
+    "scst",
+    "cgan",
+    "gru",
+    "unconditioned",
+    "nearest",
+    "consensus",
+    "shuffled",
+    "human",
+    "vote",
+    "frequency",
+]
+OBJECTIVES = get_args(Method)[:6]  # the settings of one objective, for every task
+TAG_BASELINES = ("vote", "frequency")
+RIVALS = ("scst", "cgan")
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -39,9 +59,25 @@ PRESETS: dict[str, dict[str, Any]] = {
         "beam_size": 20,
     },
 }
+# What a preset changes for tags.
+_FOR_TAGS = {"tune": True, "batch_size": 64, "patience": 6, "rebuilds_per_epoch": 1}
+TAG_PRESETS: dict[str, dict[str, Any]] = {
+    "default": _FOR_TAGS
+    | {
+        "transfer_weight": 2.0,
+        "penalty_weight": 800.0,
+        "neighbors": 8,
+        "projection_units": 32,
+        "weight_decay": 1.0,
+        "epochs": 24,
+    },
+    "paper": _FOR_TAGS | {"epochs": 200, "learning_rate": 1e-5},
+}
+# What `tune` chooses. To give one of them turns it off.
+TUNED = ("transfer_weight", "penalty_weight", "neighbors", "weight_decay")
 # Where things lie. In a file of settings, these are relative to the file.
 INPUT_PATHS = ("data", "images", "features")
-PATHS = (*INPUT_PATHS, "out", "export_to", "cache_dir")
+PATHS = (*INPUT_PATHS, "out", "export_to", "cache_dir", "init_from")
 
 
 @dataclass(frozen=True, kw_only=True, init=False)
@@ -65,6 +101,9 @@ class Config(Reading):
         metavar="K",
     )
     max_images: int | None = setting(None, "A cap on each split.", group=DATA, at_least=1)
+    max_train_images: int | None = setting(
+        None, "A cap on the training split alone.", group=DATA, at_least=1
+    )
     data_seed: int = setting(0, "Draws those annotations and images.", group=DATA, at_least=0)
 
     preset: Literal["default", "paper"] = setting(
@@ -73,6 +112,10 @@ class Config(Reading):
     out: str | None = setting(
         None, "The run folder. [runs/DATA]", group=RUN, metavar="RUN", identity=False
     )
+    init_from: str | None = setting(
+        None, "Start from this run's weights, and add to its vocabulary.", group=RUN, metavar="RUN"
+    )
+    export: bool = setting(True, "Export when training ends.", group=RUN, identity=False)
     export_to: str | None = setting(
         None,
         "Where the export's versions go. [saved_models/RUN_NAME]",
@@ -113,6 +156,21 @@ class Config(Reading):
     index: Literal["auto", "exact", "scann"] = setting(
         "auto", "How neighbors are found; auto takes ScaNN from 20,000 images.", group=METHOD
     )
+    tune: bool = setting(
+        False,
+        "Choose λ, μ, N and the weight decay on validation data. [for tags, unless one is given]",
+        group=METHOD,
+    )
+    policy_epochs: int = setting(
+        3, "The most epochs of scst's and cgan's policy gradient.", group=METHOD, at_least=1
+    )
+    policy_rate: float = setting(1e-4, "Their peak learning rate.", group=METHOD, at_least=0)
+    samples: int = setting(
+        4,
+        "Captions that scst draws an image; rollouts that cgan draws a word.",
+        group=METHOD,
+        at_least=1,
+    )
 
     encoder: str | None = setting(
         None,
@@ -123,7 +181,9 @@ class Config(Reading):
     image_size: int | None = setting(
         None, "The encoder's input side. [196 for DINOv2, else its own]", group=MODEL, at_least=28
     )
-    units: int = setting(256, "The width of the LSTM.", group=MODEL, at_least=1)
+    units: int = setting(
+        256, "The width of the LSTM, or of a tagger's hidden layer.", group=MODEL, at_least=1
+    )
     attention: Literal["cosine", "additive"] = setting(
         "cosine", "How regions are scored.", group=MODEL
     )
@@ -136,8 +196,17 @@ class Config(Reading):
     )
 
     epochs: int = setting(16, "The most epochs.", group=TRAINING, at_least=1, identity=False)
+    goal: Literal["nll", "cider", "average_precision"] | None = setting(
+        None,
+        "The validation score that chooses the epoch. [nll; cider for scst; average_precision "
+        "for tags; cgan keeps its last epoch]",
+        group=TRAINING,
+    )
     patience: int = setting(
-        3, "Stop after this many epochs with no better validation nll.", group=TRAINING, at_least=1
+        3,
+        "Stop after this many epochs with no better validation score.",
+        group=TRAINING,
+        at_least=1,
     )
     batch_size: int = setting(32, "Images a step.", group=TRAINING, at_least=1)
     learning_rate: float = setting(3e-3, "The decoder's peak rate.", group=TRAINING, at_least=0)
@@ -183,42 +252,72 @@ class Config(Reading):
             )
         if type(settings.get("annotations_per_image")) is int:
             settings["annotations_per_image"] = str(settings["annotations_per_image"])
-        preset = PRESETS.get(str(settings.get("preset")), {})
+        name = str(settings.get("preset", "default"))
+        preset = PRESETS.get(name, {})
+        if settings.get("task") == "tags":
+            preset = preset | TAG_PRESETS.get(name, {})
+        if not settings.keys().isdisjoint(TUNED):
+            preset = preset | {"tune": False}
         for name, value in (defaults | preset | settings).items():
             object.__setattr__(self, name, value)
         self.__post_init__()
         if self.min_length > self.max_length:
             raise LynError(f"--min-length must be at most --max-length, {self.max_length}")
+        for_tags = (*OBJECTIVES, *TAG_BASELINES)
+        if self.task == "tags" and self.method not in for_tags:
+            raise LynError(
+                f"--method {self.method} does not tag: choose from {', '.join(for_tags)}"
+            )
+        if self.task != "tags" and (self.method in TAG_BASELINES or self.tune):
+            asked = "--tune" if self.tune else f"--method {self.method}"
+            raise LynError(f"{asked} is for tags: give --task tags, or leave it out")
+        if self.goal == ("cider" if self.task == "tags" else "average_precision"):
+            raise LynError(f"--goal {self.goal} is no score of --task {self.task}: choose another")
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
         """Reads a TOML file of settings. `overrides` win over it, and it wins over the preset."""
         path = Path(path)
-        text = re.sub(r"(?m)^[\w\- \xa0]*=[ \xa0]*", _plain_spaces, read_text(path))
-        try:
-            settings = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise LynError(
-                f"{path}: {error}; write lines such as epochs = 10 or data = 'C:\\photos'"
-            ) from None
-        for name in PATHS:
-            value = settings.get(name)
-            if isinstance(value, str) and not is_named_set(value):
-                settings[name] = os.path.normpath(path.parent / Path(value).expanduser())
+        settings = anchored(read_settings(path), path.parent)
         try:
             cls(**{name: settings[name] for name in settings.keys() - overrides.keys()})
         except LynError as error:
             raise LynError(f"{path}: {error}") from None
         return cls(**settings | overrides)
 
+    def identity(self) -> dict[str, Any]:
+        """The settings that make this run the run that it is."""
+        fields = (field for field in dataclasses.fields(self) if field.metadata["identity"])
+        settings = {field.name: getattr(self, field.name) for field in fields}
+        return settings | {"init_from": self.init_from and Path(self.init_from).name}
+
     def differences(self, other: Self) -> list[str]:
         """The changes from `other` that would make this a different run."""
+        theirs = other.identity()
         return [
-            f"{flag(field.name)} {getattr(other, field.name)}, not {getattr(self, field.name)}"
-            for field in dataclasses.fields(self)
-            if field.metadata["identity"]
-            and getattr(self, field.name) != getattr(other, field.name)
+            f"{flag(name)} {theirs[name]}, not {value}"
+            for name, value in self.identity().items()
+            if value != theirs[name]
         ]
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    text = re.sub(r"(?m)^[\w\- \xa0]*=[ \xa0]*", _plain_spaces, read_text(path))
+    try:
+        return {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LynError(
+            f"{path}: {error}; write lines such as epochs = 10 or data = 'C:\\photos'"
+        ) from None
+
+
+def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`settings`, with relative paths starting from `folder`."""
+    return settings | {
+        name: os.path.normpath(folder / Path(value).expanduser())
+        for name in PATHS
+        if isinstance(value := settings.get(name), str) and not is_named_set(value)
+    }
 
 
 def _plain_spaces(match: re.Match[str]) -> str:
@@ -228,4 +327,4 @@ def _plain_spaces(match: re.Match[str]) -> str:
 
 def is_named_set(data: str) -> bool:
     """Whether `--data` names a set rather than a path."""
-    return data.startswith("tfds:") or (data == "builtin" and not Path(data).exists())
+    return data.startswith("tfds:") or (data in ("builtin", "toy") and not Path(data).exists())

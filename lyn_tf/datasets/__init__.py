@@ -46,7 +46,7 @@ def _collector_paused() -> Iterator[None]:
 def read(
     source: str | os.PathLike[str] | None, reading: Reading = _DEFAULTS, *, need_images: bool = True
 ) -> Dataset:
-    """Reads a file, a folder, `tfds:NAME`, or with no source the built-in set.
+    """Reads a file, a folder, `tfds:NAME`, `toy`, or with no source the built-in scenes.
 
     With `need_images=False` only the annotations are read, and none is dropped for its image.
     """
@@ -55,6 +55,10 @@ def read(
         from lyn_tf.datasets import scenes
 
         return scenes.dataset(reading.task)
+    if name == "toy" and not Path(name).exists():
+        from lyn_tf.datasets import toy
+
+        return toy.dataset()
     if reading.images is not None and not Path(reading.images).is_dir():
         raise LynError(f"--images {reading.images}: no such folder; check the path")
     if name.startswith("tfds:"):

@@ -17,18 +17,24 @@ def draw(*parts: object) -> float:
 
 
 def select(
-    dataset: Dataset, *, max_images: int | None, annotations_per_image: str | None, seed: int
+    dataset: Dataset,
+    *,
+    max_images: int | None,
+    annotations_per_image: str | None,
+    seed: int,
+    max_train_images: int | None = None,
 ) -> Dataset:
     """Caps each split, and keeps some annotations (`"1"`, or `"20%"`) of each training image.
 
     A smaller selection is part of every larger one with the same seed.
     """
     examples = list(dataset.examples)
-    if max_images is not None:
+    if max_images is not None or max_train_images is not None:
         kept: set[str] = set()
         for split in SPLITS:
             names = [example.name for example in dataset.split(split)]
-            kept.update(sorted(names, key=lambda name: draw("cap", seed, name))[:max_images])
+            names = sorted(names, key=lambda name: draw("cap", seed, name))[:max_images]
+            kept.update(names[:max_train_images] if split == "train" else names)
         examples = [example for example in examples if example.name in kept]
     if annotations_per_image is not None:
         count = _counter(annotations_per_image)

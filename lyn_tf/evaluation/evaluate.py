@@ -2,17 +2,29 @@
 
 import dataclasses
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lyn_tf.datasets import Example
-from lyn_tf.evaluation import METRICS
+from lyn_tf.config.config import Config
+from lyn_tf.datasets import Example, toy
+from lyn_tf.errors import LynError
+from lyn_tf.evaluation import metrics_of
+from lyn_tf.evaluation.neighbors import describe_neighbors
 from lyn_tf.files import write_json, write_json_lines
-from lyn_tf.metrics import CAPTION_METRICS, LIST_LENGTH, Scores, score_captions
-from lyn_tf.systems.protocol import ScoresLabels, System
+from lyn_tf.metrics import (
+    CAPTION_METRICS,
+    LIST_LENGTH,
+    TAG_METRICS,
+    Scores,
+    score_captions,
+    score_tags,
+)
+from lyn_tf.runs import Run
+from lyn_tf.systems.protocol import HoldsOut, Prediction, RanksPools, ScoresLabels, System
 from lyn_tf.vision.extraction import Encoded
 
 VERSION = 1
@@ -23,65 +35,102 @@ POOL_TOP = 100
 def evaluate_system(
     system: System,
     data: Encoded,
+    run: Run,
+    config: Config,
     folder: Path,
     *,
     metrics: Collection[str],
     left_out: dict[str, str],
-    seed: int,
     about: dict[str, Any],
+    known: Collection[str],
 ) -> dict[str, Any]:
-    """Computes `metrics`; `left_out` has the reason for each other one. Gives `metrics.json`."""
-    predictions = system.predict(data.features)
-    lists = [
-        {"image": example.name} | dataclasses.asdict(prediction.first(LIST_LENGTH))
-        for example, prediction in zip(data.examples, predictions, strict=True)
-    ]
-    captions = {
-        example.name: prediction.captions or ("",)
-        for example, prediction in zip(data.examples, predictions, strict=True)
-    }
+    """Computes `metrics`; `left_out` has the reason for each other one. Gives `metrics.json`.
+
+    `known` are the tags of the training split, whether or not training saw them.
+    """
+    predictions = [found.first(LIST_LENGTH) for found in system.predict(data.features)]
+    if isinstance(system, HoldsOut):
+        data, predictions = _held_out(system, data, predictions)
+        about = about | {"held_out": True}
     references = {example.name: example.annotations for example in data.examples}
+    lists = {name: found.labels for name, found in zip(references, predictions, strict=True)}
 
     # Predictions are saved before they are scored, and never beside the scores of other ones.
     shutil.rmtree(folder, ignore_errors=True)
-    write_json_lines(folder / "lists.jsonl", lists)
-    write_json(
-        folder / "results.json",
-        [
-            {"image_id": _id(example), "caption": captions[example.name][0]}
-            for example in data.examples
-        ],
-    )
-    write_json_lines(
-        folder / "references.jsonl",
-        ({"image": name, "captions": texts} for name, texts in references.items()),
-    )
+    _write_predictions(folder, data.examples, predictions)
+    write_json_lines(folder / "neighbors.jsonl", describe_neighbors(run, system, data))
 
-    scores = score_captions(
-        captions, references, [key for key in CAPTION_METRICS if key in metrics]
-    )
-    if not isinstance(system, ScoresLabels):
-        left_out = dict.fromkeys(("nll", "recall_at_100"), "it gives no probabilities") | left_out
-    else:
-        if "nll" in metrics:
-            scores.values["nll"] = system.nll(data.features, list(references.values()))
-        if "recall_at_100" in metrics:
-            _add_recall(scores, system, data, seed)
+    def score_lists() -> Scores:
+        if config.task == "tags":
+            return score_tags(lists, references, [k for k in TAG_METRICS if k in metrics], known)
+        return score_captions(lists, references, [k for k in CAPTION_METRICS if k in metrics])
 
-    result: dict[str, Any] = {key: scores.values.get(key) for key in METRICS}
-    reasons = left_out | scores.unavailable
-    unavailable = {key: reasons[key] for key in METRICS if result[key] is None}
+    with ThreadPoolExecutor(1) as beside:  # METEOR keeps only one core busy
+        listed = beside.submit(score_lists)
+        scores = Scores({}, {name: {} for name in references})
+        if "nll" in metrics and isinstance(system, ScoresLabels):
+            _add_nll(scores, system, data)
+        if "recall_at_100" in metrics and isinstance(system, RanksPools):
+            _add_recall(scores, system, data, config.data_seed)
+        if "kl" in metrics:
+            _add_kl(scores, dict(zip(references, predictions, strict=True)))
+    of_lists = listed.result()
+
+    values, keys = scores.values | of_lists.values, metrics_of(config)
+    result: dict[str, Any] = {key: values.get(key) for key in keys}
+    reasons = dict.fromkeys(keys, "it gives no probabilities") | left_out | of_lists.unavailable
+    unavailable = {key: reasons[key] for key in keys if result[key] is None}
     result |= {"images": len(data.examples), "unavailable": unavailable}
     write_json_lines(
         folder / "per_image.jsonl",
-        ({"image": name} | scores.per_image.get(name, {}) for name in references),
+        ({"image": name} | of_lists.per_image[name] | scores.per_image[name] for name in lists),
     )
     write_json(folder / "metrics.json", result)
     write_json(folder / "about.json", {"version": VERSION} | about)
     return result
 
 
-def _add_recall(scores: Scores, system: ScoresLabels, data: Encoded, seed: int) -> None:
+def _held_out(
+    system: HoldsOut, data: Encoded, predictions: list[Prediction]
+) -> tuple[Encoded, list[Prediction]]:
+    """The images that have references besides their prediction, with only those."""
+    others = list(map(system.references, data.examples, predictions))
+    kept = [place for place, found in enumerate(predictions) if found.labels and others[place]]
+    if not kept:
+        raise LynError(
+            "--method human needs images of its own data that have two annotations or more: "
+            "choose another split"
+        )
+    examples = [dataclasses.replace(data.examples[at], annotations=others[at]) for at in kept]
+    return Encoded(examples, data.features.take(kept), []), [predictions[at] for at in kept]
+
+
+def _write_predictions(
+    folder: Path, examples: Sequence[Example], predictions: Sequence[Prediction]
+) -> None:
+    pairs, kind = list(zip(examples, predictions, strict=True)), predictions[0].kind
+    write_json_lines(folder / "lists.jsonl", ({"image": e.name} | p.to_json() for e, p in pairs))
+    best = [{"image_id": _id(e), kind[:-1]: (*p.labels, "")[0]} for e, p in pairs]
+    write_json(folder / "results.json", best)
+    references = ({"image": example.name, kind: example.annotations} for example in examples)
+    write_json_lines(folder / "references.jsonl", references)
+
+
+def _add_nll(scores: Scores, system: ScoresLabels, data: Encoded) -> None:
+    losses, tokens = system.losses(data.features, [e.annotations for e in data.examples])
+    scores.values["nll"] = float(losses.sum() / tokens.sum()) if tokens.any() else None
+    for example, loss, count in zip(data.examples, losses.tolist(), tokens.tolist(), strict=True):
+        scores.per_image[example.name] |= {"nll": loss / max(count, 1), "tokens": count}
+
+
+def _add_kl(scores: Scores, predictions: Mapping[str, Prediction]) -> None:
+    for name, found in predictions.items():
+        predicted = dict(zip(found.labels, found.scores, strict=True))
+        scores.per_image[name]["kl"] = toy.kl(name, predicted)
+    scores.values["kl"] = float(np.mean([each["kl"] for each in scores.per_image.values()]))
+
+
+def _add_recall(scores: Scores, system: RanksPools, data: Encoded, seed: int) -> None:
     """The mean number of an image's own references among the most probable of a pool."""
     drawn = np.random.default_rng(seed).permutation(len(data.examples))[:POOL_IMAGES]
     data = data.take(sorted(drawn))
@@ -91,7 +140,7 @@ def _add_recall(scores: Scores, system: ScoresLabels, data: Encoded, seed: int) 
     found = [int((owners[places] == image).sum()) for image, places in enumerate(ranked)]
     scores.values["recall_at_100"] = float(np.mean(found))
     for example, count in zip(data.examples, found, strict=True):
-        scores.per_image.setdefault(example.name, {})["recall_at_100"] = count
+        scores.per_image[example.name]["recall_at_100"] = count
 
 
 def _id(example: Example) -> str | int:

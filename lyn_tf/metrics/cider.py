@@ -1,5 +1,7 @@
 """CIDEr-D (Vedantam, Zitnick and Parikh 2015), which pycocoevalcap reports as CIDEr."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lyn_tf.metrics.ngrams import (
@@ -17,6 +19,21 @@ from lyn_tf.metrics.ngrams import (
 
 LENGTH_SIGMA = 6.0
 SCALE = 10.0
+
+
+class Terms(NamedTuple):
+    """A corpus's n-grams, one row an occurrence, sorted by sentence.
+
+    Apart from the factor for their `lengths`, the score of one sentence against another is the sum
+    of `as_candidate` times `as_reference` over their rows with equal `key`. A repeated n-gram has a
+    key for each time that it occurs, which clips the counts.
+    """
+
+    lengths: np.ndarray
+    sentence: np.ndarray
+    key: np.ndarray
+    as_candidate: np.ndarray
+    as_reference: np.ndarray
 
 
 class Cider:
@@ -42,6 +59,18 @@ class Cider:
         The references are the corpus's own, image by image, unless others are given.
         """
         return [matrix.mean(axis=1) for matrix in self.pairwise(candidates, references)]
+
+    def terms(self) -> Terms:
+        corpus, parts = self._table.corpus, []
+        for order, (idf, counts) in enumerate(zip(self._idf, corpus.orders, strict=True)):
+            weight, norm = _weights(counts, idf, len(corpus.lengths))
+            row, time = spans(np.zeros_like(counts.times), counts.times)
+            sentence, gram = counts.sentence[row], counts.gram[row]
+            left, right = SCALE / ORDERS * idf[gram] / norm[sentence], weight[row] / norm[sentence]
+            parts.append((sentence, pair(gram, time * ORDERS + order), left, right))
+        sentence, key, left, right = map(np.concatenate, zip(*parts, strict=True))
+        rows, key = np.argsort(sentence, kind="stable"), np.unique(key, return_inverse=True)[1]
+        return Terms(corpus.lengths, sentence[rows], key[rows], left[rows], right[rows])
 
     def pairwise(self, candidates: Groups, references: Groups | None = None) -> list[np.ndarray]:
         """For each image, the score of each candidate against each reference alone: [C, R]."""

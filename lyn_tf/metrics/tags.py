@@ -45,6 +45,16 @@ def score_tags(
     return scores
 
 
+def average_precision(lists: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> float:
+    """The mean over images. With one true tag an image, it is the mean reciprocal rank."""
+
+    def of(tags: Sequence[str], true: set[str]) -> float:
+        ranks = [rank for rank, tag in enumerate(tags, 1) if tag in true]
+        return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(true)
+
+    return fmean(map(of, lists, map(set, references)))
+
+
 def _word_scores(
     ranked: Mapping[str, list[str]], truths: Mapping[str, set[str]], known: Collection[str] | None
 ) -> dict[str, float | int]:

@@ -3,20 +3,18 @@
 Shapes: B images, G labels an image, T tokens a label, R regions, P packed rows, one a token.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from lyn_tf.models import lstm
 from lyn_tf.models.attention import RowsByImage, additive_scores
-from lyn_tf.models.kernels import Dropout, move_rows, pad_rows, round_up
+from lyn_tf.models.base import ImageModel
+from lyn_tf.models.kernels import NO_DROPOUT, ROWS, Dropout, move_rows, pad_rows, round_up
 from lyn_tf.text import START
 
-ROWS = 64  # packed rows are padded to a multiple of this
 COSINE_SCALE = 8.0
-_NO_DROPOUT = Dropout()
 
 
 class Context(NamedTuple):
@@ -28,7 +26,9 @@ class Context(NamedTuple):
     prior: tf.Tensor  # [B, R], added to the regions' scores; very negative for padding
 
 
-class Captioner(keras.Model):
+class Captioner(ImageModel):
+    """A `blind` one sees no image. One with `noise` also reads that many random numbers."""
+
     def __init__(
         self,
         *,
@@ -40,28 +40,19 @@ class Captioner(keras.Model):
         precision: str = "float32",
         xla: bool = False,
         seed: int = 0,
+        blind: bool = False,
+        noise: int = 0,
     ) -> None:
-        super().__init__(name="captioner", dtype="float32")
-        self.width, self.units, self.attention, self.dropout = width, units, attention, dropout
-        self.precision, self.xla = tf.as_dtype(precision), xla
-        chance = np.random.default_rng([seed, 1])
-
-        def weight(name: str, start: np.ndarray, trainable: bool = True) -> keras.Variable:
-            variable = self.add_weight(start.shape, "zeros", name=name, trainable=trainable)
-            variable.assign(start.astype(np.float32))
-            return variable
-
-        def kernel(name: str, inputs: int, outputs: int) -> keras.Variable:
-            return weight(name, chance.uniform(-1, 1, (inputs, outputs)) / np.sqrt(inputs))
-
-        gates = lstm.GATES * units
-        self.feature_mean = weight("feature_mean", np.zeros((2, width)), trainable=False)
-        self.feature_deviation = weight("feature_deviation", np.ones((2, width)), trainable=False)
+        super().__init__(
+            "captioner", width=width, units=units, dropout=dropout, precision=precision, seed=seed
+        )
+        self.attention, self.xla, self.blind, self.noisy = attention, xla, blind, noise > 0
+        weight, kernel, gates = self._weight, self._kernel, lstm.GATES * units
         self.image_kernel = kernel("image_kernel", width, units)
         self.image_bias = weight("image_bias", np.zeros(units))
         self.region_kernel = kernel("region_kernel", width, units)
         self.region_bias = weight("region_bias", np.zeros(units))
-        self.embedding = weight("embedding", chance.normal(0, 0.3, (words, units)))
+        self.embedding = self._embedding(words)
         self.word_gate_kernel = kernel("word_gate_kernel", units, gates)
         self.image_gate_kernel = kernel("image_gate_kernel", units, gates)
         self.recurrent_kernel = kernel("recurrent_kernel", units, gates)
@@ -73,31 +64,31 @@ class Captioner(keras.Model):
             self.score_kernel = kernel("score_kernel", units, 1)
         self.output_kernel = kernel("output_kernel", units, words)
         self.output_bias = weight("output_bias", np.zeros(words))
+        if noise:  # it starts out small, so that a trained captioner stays much as it was
+            self.noise_kernel = weight("noise_kernel", self._chance.normal(0, 0.01, (noise, gates)))
+            self.fixed_noise = weight("fixed_noise", self._chance.normal(size=(1, noise)), False)
         self.built = True
-
-    def adapt(self, mean: np.ndarray, deviation: np.ndarray, word_counts: np.ndarray) -> None:
-        """Standardizes features as in the training set, and starts from its words' frequencies."""
-        self.feature_mean.assign(mean)
-        self.feature_deviation.assign(deviation)
-        shares = (word_counts + 0.1) / (word_counts + 0.1).sum()
-        self.output_bias.assign(np.log(shares).astype(np.float32))
 
     def look(
         self,
         vector: tf.Tensor,
         regions: tf.Tensor,
         region_mask: tf.Tensor,
-        drop: Dropout = _NO_DROPOUT,
+        drop: Dropout = NO_DROPOUT,
+        noise: tf.Tensor | None = None,
     ) -> Context:
-        def standard(features: tf.Tensor, kind: int) -> tf.Tensor:
-            mean, deviation = self.feature_mean.value[kind], self.feature_deviation.value[kind]
-            return self._low((tf.cast(features, tf.float32) - mean) * (1 / deviation))
-
-        whole = self._dense(drop.by_image(standard(vector, 0)), self.image_kernel, self.image_bias)
+        if self.blind:
+            vector, regions = tf.zeros_like(vector), tf.zeros_like(regions[:, :1])
+            region_mask = region_mask[:, :1]
+        whole = drop.by_image(self._standard(vector))
+        whole = self._dense(whole, self.image_kernel, self.image_bias)
         whole = drop.by_image(tf.nn.relu(whole))
         gates = self._dense(whole, self.image_gate_kernel, self.gate_bias)
+        if self.noisy:
+            noise = self.fixed_noise.value if noise is None else noise
+            gates += self._dense(self._low(noise), self.noise_kernel)
         shape = [tf.shape(regions)[0], tf.shape(regions)[1], self.units]
-        regions = standard(tf.reshape(regions, [-1, self.width]), 1)
+        regions = self._standard(tf.reshape(regions, [-1, self.width]), regions=True)
         values = tf.nn.relu(self._dense(regions, self.region_kernel, self.region_bias))
         values = drop.by_image(values, tf.range(shape[0] * shape[1]) // shape[1])
         keys = self._comparable(self._dense(values, self.key_kernel))
@@ -113,8 +104,9 @@ class Captioner(keras.Model):
         `visual`, the attention on regions rather than on the sentinel; `attention`, by region.
         """
         labels, mask = inputs["labels"], inputs["label_mask"]
-        drop = Dropout(self.dropout, inputs["seed"], inputs["places"]) if training else _NO_DROPOUT
-        context = self.look(inputs["vector"], inputs["regions"], inputs["region_mask"], drop)
+        drop = Dropout.of(inputs, self.dropout if training else 0)
+        images = inputs["vector"], inputs["regions"], inputs["region_mask"]
+        context = self.look(*images, drop, inputs.get("noise"))
 
         # The LSTM takes captions longest first, so that each step runs on the first few alone.
         shape = tf.shape(labels)
@@ -164,8 +156,9 @@ class Captioner(keras.Model):
         """Every word's input to the LSTM, so that decoding only looks it up."""
         return self._dense(self._low(self.embedding.value), self.word_gate_kernel)
 
-    def start(self, rows: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
-        """The state before the first word."""
+    def start(self, context: Context) -> tuple[tf.Tensor, tf.Tensor]:
+        """The state before the first word, with one row an image."""
+        rows = tf.shape(context.gates)[0]
         return tf.zeros([rows, self.units], self.precision), tf.zeros([rows, self.units])
 
     def step(
@@ -189,7 +182,7 @@ class Captioner(keras.Model):
         if not alone:
             gates += tf.gather(context.gates, pad_rows(image, multiple))
         new, _ = lstm.cell(gates, tf.gather(state[1], padded_parents))
-        logits, _ = self._emit(context, image, new.hidden, new.sentinel, _NO_DROPOUT, False)
+        logits, _ = self._emit(context, image, new.hidden, new.sentinel, NO_DROPOUT, False)
         return tf.nn.log_softmax(logits)[:count], (new.hidden[:count], new.memory[:count])
 
     def _emit(
@@ -229,11 +222,3 @@ class Captioner(keras.Model):
         if self.attention == "additive":
             return rows
         return self._low(tf.nn.l2_normalize(tf.cast(rows, tf.float32), 1, epsilon=1e-6))
-
-    def _dense(self, rows: tf.Tensor, kernel: Any, bias: Any = None) -> tf.Tensor:
-        product = rows @ self._low(kernel.value)
-        return product if bias is None else tf.nn.bias_add(product, self._low(bias.value))
-
-    def _low(self, values: tf.Tensor) -> tf.Tensor:
-        """To the precision of products."""
-        return tf.cast(tf.convert_to_tensor(values), self.precision)

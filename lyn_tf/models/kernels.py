@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+ROWS = 64  # packed rows are padded to a multiple of this
 _MASKS, _STRIDE = 509, 193  # primes, so that the images of a batch take different masks
 
 
@@ -53,6 +54,10 @@ class Dropout:
         self._seed, self._places = seed, places
         self._uses = 0
 
+    @classmethod
+    def of(cls, batch: dict[str, tf.Tensor], rate: float) -> "Dropout":
+        return cls(rate, batch["seed"], batch["places"]) if rate else cls()
+
     def __call__(self, rows: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         if not self._threshold:
             return rows
@@ -76,3 +81,6 @@ class Dropout:
         rank = tf.range(tf.size(image)) - tf.searchsorted(image, image)
         keys = tf.gather(self._places, image) * _STRIDE + rank
         return self(rows, tf.pad(keys, [[0, tf.shape(rows)[0] - tf.size(image)]]))
+
+
+NO_DROPOUT = Dropout()

@@ -23,10 +23,10 @@ class NeighborGroups:
         neighbors: N. Each lends one of its labels, drawn anew at every step.
 
     A batch is a dictionary. With B images, G labels an image (the last N are the neighbors'),
-    T tokens and R regions, it has `vector` [B, width], `regions` [B, R, width], `region_mask`
-    [B, R], `labels` and `label_mask` [B, G, T], `neighbor_vectors` [B, N, width], and for
-    stateless dropout `seed` [2] and `places` [B], each image's place in the batch of all replicas.
-    An epoch's last batch is filled with images whose labels are masked.
+    T tokens and R regions, it has `image` [B] (rows of `features`), `vector` [B, width], `regions`
+    [B, R, width], `region_mask` [B, R], `labels` and `label_mask` [B, G, T], `neighbor_vectors`
+    [B, N, width], and for stateless dropout `seed` [2] and `places` [B], each image's place in the
+    batch of all replicas. An epoch's last batch is filled with images whose labels are masked.
     """
 
     def __init__(
@@ -84,10 +84,7 @@ class NeighborGroups:
     def signature(self) -> dict[str, tf.TensorSpec]:
         width, dtype = self.features.width, self.features.load(0).dtype
         if self.resident:
-            images = {
-                "image": tf.TensorSpec([None], tf.int32),
-                "neighbors": tf.TensorSpec([None, self.neighbors], tf.int32),
-            }
+            images = {"neighbors": tf.TensorSpec([None, self.neighbors], tf.int32)}
         else:
             images = {
                 "vector": tf.TensorSpec([None, width], dtype),
@@ -96,6 +93,7 @@ class NeighborGroups:
                 "neighbor_vectors": tf.TensorSpec([None, self.neighbors, width], dtype),
             }
         return images | {
+            "image": tf.TensorSpec([None], tf.int32),
             "labels": tf.TensorSpec([None, None, None], tf.int32),
             "label_mask": tf.TensorSpec([None, None, None], tf.bool),
             "seed": tf.TensorSpec([2], tf.int64),
@@ -125,10 +123,10 @@ class NeighborGroups:
         mask = positions < lengths[..., None]
         labels = self._tokens[(self._starts[chosen][..., None] + positions) * mask] * mask
 
-        text = {"labels": labels, "label_mask": mask}
+        text = {"image": images.astype(np.int32), "labels": labels, "label_mask": mask}
         neighbors = np.maximum(neighbors, 0)  # an empty place gets any image, and is masked
         if self.resident:
-            return text | {"image": images.astype(np.int32), "neighbors": neighbors}
+            return text | {"neighbors": neighbors}
         batch = self.features.batch(images)
         vectors = self.features.vectors(neighbors.ravel()) if self.neighbors else batch.vector[:0]
         vectors = vectors.reshape(*neighbors.shape, batch.vector.shape[1])

@@ -2,12 +2,14 @@
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.cluster import Cluster
 from lyn_tf.neighbors.groups import NeighborGroups
 from lyn_tf.neighbors.index import NOBODY, find_neighbors
 
@@ -18,7 +20,7 @@ class NeighborRefresh(keras.callbacks.Callback):
     An epoch is cut into `rebuilds_per_epoch` spans. As a span begins, the images are embedded on
     the training device. The index is built on the host while the span trains, and its table holds
     from the first step of the next. Under Keras's `fit`, which prefetches through an epoch, keep to
-    one span an epoch.
+    one span an epoch. Several workers share the embedding, and all take the chief's table.
 
     Args:
         index: `exact`, `scann`, or `auto` for ScaNN from 20,000 images.
@@ -47,7 +49,8 @@ class NeighborRefresh(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         if self._first_table is None and self.groups.neighbors:
-            self.groups.table = self._first_table = self._search(self.embed())
+            self._start_rebuild()
+            self._first_table = self._finish_rebuild()
 
     def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         self.groups.epoch = epoch
@@ -60,12 +63,12 @@ class NeighborRefresh(keras.callbacks.Callback):
             self.waited += time.perf_counter() - started
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
-        if self._pending is None or batch + 1 not in self._cuts:
+        if not self._pending_weights or batch + 1 not in self._cuts:
             return
         started = time.perf_counter()
-        before, self.groups.table = self.groups.table, self._pending.result()
+        before = self.groups.table
+        self._finish_rebuild()
         self.waited += time.perf_counter() - started
-        self._pending, self._pending_weights = None, []
         if logs is not None:
             logs["replaced"] = replaced_share(before, self.groups.table)
 
@@ -74,12 +77,16 @@ class NeighborRefresh(keras.callbacks.Callback):
             logs["replaced_since_start"] = replaced_share(self._first_table, self.groups.table)
 
     def embed(self) -> np.ndarray:
-        """r(·) of every training image."""
-        features = self.groups.features
-        embedded = np.empty((len(features), features.width), np.float32)
-        for chunk in features.chunks(2048):
-            vectors = (self.groups.resident or features).vectors(np.asarray(chunk))
-            embedded[chunk.start : chunk.stop] = self._embed(vectors)
+        """r(·) of every training image, on the chief. Other workers get no rows."""
+        features, cluster = self.groups.features, self._cluster
+        embedded = np.empty((len(features) * cluster.is_chief, features.width), np.float32)
+        for chunk in features.chunks(2048 * cluster.count):
+            share = np.array_split(chunk, cluster.count)[cluster.index]
+            source = self.groups.resident or features
+            rows = self._embed(source.vectors(share)).numpy() if len(share) else embedded[:0]
+            parts = [part["rows"] for part in cluster.gather({"rows": rows})]
+            if cluster.is_chief:
+                embedded[chunk.start : chunk.stop] = np.concatenate(parts)
         return embedded
 
     def state(self) -> dict[str, np.ndarray]:
@@ -100,15 +107,25 @@ class NeighborRefresh(keras.callbacks.Callback):
             self._start_rebuild()
             projection.set_weights(current)
 
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self.model.distribute_strategy)
+
     def _start_rebuild(self) -> None:
         self._pending_weights = self.model.projection.get_weights()
-        host = ThreadPoolExecutor(1)
-        self._pending = host.submit(self._search, self.embed())
-        host.shutdown(wait=False)
+        embedded, groups = self.embed(), self.groups
+        if self._cluster.is_chief:
+            host = ThreadPoolExecutor(1)
+            self._pending = host.submit(
+                find_neighbors, embedded, groups.neighbors, self.index, groups.features.contents
+            )
+            host.shutdown(wait=False)
 
-    def _search(self, embedded: np.ndarray) -> np.ndarray:
-        contents = self.groups.features.contents
-        return find_neighbors(embedded, self.groups.neighbors, self.index, contents)
+    def _finish_rebuild(self) -> np.ndarray:
+        found = {"table": self._pending.result()} if self._pending else {}
+        self.groups.table = self._cluster.gather(found)[0]["table"]
+        self._pending, self._pending_weights = None, []
+        return self.groups.table
 
 
 def replaced_share(before: np.ndarray, after: np.ndarray) -> float:

@@ -1,10 +1,11 @@
 """A run's folder. docs/architecture.md lists its files."""
 
 import dataclasses
+import json
 import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from lyn_tf.config.config import Config
+from lyn_tf.config.config import PATHS, Config
 from lyn_tf.console import say
+from lyn_tf.datasets import Example
 from lyn_tf.errors import LynError
-from lyn_tf.files import atomic, check_version, write_json
-from lyn_tf.text import Vocabulary
+from lyn_tf.files import atomic, check_version, sweep, write_json, write_json_lines
+from lyn_tf.text import Tags, Vocabulary
 from lyn_tf.textfiles import parse_json, read_text
 
 VERSION = 1
@@ -37,8 +39,9 @@ class Description:
 
 
 class Run:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | os.PathLike[str], *, writes: bool = True) -> None:
+        """A worker other than the chief holds a run that it never `writes`."""
+        self.path, self.writes = Path(path), writes
         self.tensorboard = self.path / "tensorboard"
         self._checkpoints = self.path / "checkpoints"
         self._best = self._checkpoints / "best.npz"
@@ -53,9 +56,22 @@ class Run:
     def evaluation(self, split: str) -> Path:
         return self.path / "eval" / split
 
+    def scores_of(self, model_digest: str) -> dict[str, dict[str, Any]]:
+        """The `metrics.json` of each whole evaluation of this very model, by its name."""
+        found = {}
+        for about in sorted(self.path.glob("eval/*/about.json"), reverse=True):
+            with suppress(OSError, ValueError, KeyError):
+                if json.loads(about.read_bytes())["model"] == model_digest:
+                    metrics = about.with_name("metrics.json").read_bytes()
+                    found[about.parent.name] = json.loads(metrics)
+        return found
+
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Holds the folder for this process's training."""
+        if not self.writes:
+            yield
+            return
         in_use = self.path.is_dir() and any(p.name[0] != "." for p in self.path.iterdir())
         if self.path.is_file() or (in_use and not self.exists()):
             raise LynError(f"{self.path} holds something other than a run: give another --out")
@@ -67,28 +83,87 @@ class Run:
                 f"another process is training {self.path}: wait for it, or give another --out"
             ) from None
         with held:
-            for draft in self._checkpoints.glob(".draft-*"):  # left by a crash
-                draft.unlink()
+            for folder, _, _ in os.walk(self.path):
+                sweep(Path(folder))
             yield
 
     @cached_property
     def description(self) -> Description:
         saved = self._saved
         try:
-            return Description(
-                Config(**saved["config"]), saved["encoder"], saved["width"], saved["data_digest"]
-            )
-        except (KeyError, TypeError):
+            config = Config(**_with_paths(saved["config"], _in_this_locale))
+            return Description(config, saved["encoder"], saved["width"], saved["data_digest"])
+        except (KeyError, TypeError, AttributeError):
             raise self._damaged(self.path / "run.json") from None
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """A captioner's words."""
         return Vocabulary.from_json(self._saved.get("vocabulary", {}))
 
-    def describe(self, description: Description, vocabulary: Vocabulary) -> None:
+    @cached_property
+    def tags(self) -> Tags:
+        """A tagger's tags."""
+        return Tags.from_json(self._saved.get("vocabulary", {}))
+
+    @property
+    def labels(self) -> Vocabulary | Tags:
+        return self.tags if self.description.config.task == "tags" else self.vocabulary
+
+    def describe(self, description: Description, vocabulary: Vocabulary | Tags) -> None:
         saved = dataclasses.asdict(description) | {"vocabulary": vocabulary.to_json()}
-        write_json(self.path / "run.json", {"version": VERSION} | saved)
-        self.description, self.vocabulary = description, vocabulary
+        saved["config"] = _with_paths(saved["config"], _in_any_locale)
+        self._saved, self.description = {"version": VERSION} | saved, description
+        if self.writes:
+            write_json(self.path / "run.json", self._saved)
+
+    def stage(self, name: str, **changes: Any) -> "Run":
+        """A run inside this one, on the same data with other settings."""
+        inner = Run(self.path / "stages" / name, writes=self.writes)
+        inner.tensorboard = self.tensorboard / name
+        config = dataclasses.replace(self.description.config, **changes)
+        inner.describe(dataclasses.replace(self.description, config=config), self.labels)
+        return inner
+
+    def remember(self, examples: Sequence[Example], vectors: Callable[[], np.ndarray]) -> None:
+        """Keeps the training images' annotations, and each one's vector of features."""
+        if self.writes and not self.remembers():
+            with atomic(self.path / "training.npy") as draft, draft.open("wb") as file:
+                np.save(file, vectors(), allow_pickle=False)
+            lines = ({"image": e.name, "annotations": e.annotations} for e in examples)
+            write_json_lines(self.path / "training.jsonl", lines)
+
+    def remembers(self) -> bool:
+        return (self.path / "training.jsonl").is_file()
+
+    @cached_property
+    def training_examples(self) -> list[Example]:
+        path = self.path / "training.jsonl"
+        try:
+            lines = map(json.loads, path.read_bytes().splitlines())
+            return [Example(line["image"], "train", tuple(line["annotations"])) for line in lines]
+        except (OSError, ValueError, KeyError, TypeError):
+            raise self._damaged(path) from None
+
+    def training_vectors(self) -> np.ndarray:
+        path = self.path / "training.npy"
+        with suppress(OSError, ValueError, EOFError):
+            vectors = np.load(path, mmap_mode="r", allow_pickle=False)
+            if vectors.shape == (len(self.training_examples), self.description.width):
+                return vectors
+        raise self._damaged(path)
+
+    def record_tuning(self, goal: str, trials: Sequence[tuple[dict[str, Any], float]]) -> None:
+        """Lists the settings that were tried, each with its validation score."""
+        if self.writes:
+            listed = [settings | {goal: score} for settings, score in trials]
+            write_json(self.path / "tuning.json", {"goal": goal, "trials": listed})
+
+    def has_checkpoint(self) -> bool:
+        return bool(self._steps())
+
+    def has_model(self) -> bool:
+        return self._best.is_file()
 
     def save_checkpoint(self, step: int, arrays: Arrays) -> None:
         _save(self._checkpoints / f"step-{step:09}.npz", arrays)
@@ -105,11 +180,24 @@ class Run:
         return None
 
     def save_best(self, arrays: Arrays) -> None:
-        _save(self._best, arrays)
+        if self.writes:
+            _save(self._best, arrays)
+
+    def require_model(self) -> None:
+        if not self.has_model():
+            raise LynError(f"{self.path} has no finished epoch: run its `lyn train` command again")
+
+    def mark_finished(self) -> None:
+        write_json(self.path / "finished.json", {"epochs": self.description.config.epochs})
+
+    def is_finished(self, epochs: int) -> bool:
+        """Whether training has come to its end with this limit on the epochs."""
+        with suppress(OSError, ValueError, KeyError):
+            return json.loads((self.path / "finished.json").read_bytes())["epochs"] == epochs
+        return False
 
     def best(self) -> Arrays:
-        if not self._best.is_file():
-            raise LynError(f"{self.path} has no finished epoch: run its `lyn train` command again")
+        self.require_model()
         if (arrays := _load(self._best)) is None:
             raise self._damaged(self._best)
         return arrays
@@ -130,6 +218,19 @@ class Run:
 
     def _damaged(self, path: Path) -> LynError:
         return LynError(f"{path} is damaged: restore it from a copy, or train into a new --out")
+
+
+def _with_paths(settings: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
+    return settings | {name: convert(settings[name]) for name in PATHS if settings.get(name)}
+
+
+def _in_any_locale(path: str) -> str:
+    """A path is bytes, which Python shows as the locale has it. It is stored as UTF-8 has it."""
+    return os.fsencode(path).decode("utf-8", "surrogateescape")
+
+
+def _in_this_locale(path: str) -> str:
+    return os.fsdecode(path.encode("utf-8", "surrogateescape"))
 
 
 def _save(path: Path, arrays: Arrays) -> None:

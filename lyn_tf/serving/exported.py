@@ -11,7 +11,7 @@ from lyn_tf.errors import LynError
 from lyn_tf.files import check_version
 from lyn_tf.serving.export import ABOUT, VERSION, plain_path, versions
 from lyn_tf.systems.protocol import Prediction, predictions_from
-from lyn_tf.vision.extraction import attempt, own_features
+from lyn_tf.vision.extraction import DAMAGED, attempt, own_features
 
 
 def find_export(path: Path) -> Path | None:
@@ -36,12 +36,12 @@ class ExportedModel:
             regions = (
                 own_features(examples, self._width).features.batch(range(len(examples))).regions
             )
-            return list(predictions_from(**self._serve(features=tf.constant(regions))))
-        # One image a call, so that a damaged one costs only itself.
-        results = [attempt(lambda data: self._serve(image=data[None]), e.read) for e in examples]
+            return list(predictions_from(self._serve(features=tf.constant(regions))))
+        files = [attempt(tf.identity, example.read) for example in examples]
+        images = tf.stack(["" if isinstance(file, str) else file for file in files])
         return [
-            Skipped(example.name, result)
-            if isinstance(result, str)
-            else predictions_from(**result)[0]
-            for example, result in zip(examples, results, strict=True)
+            found if found.labels else Skipped(e.name, file if isinstance(file, str) else DAMAGED)
+            for e, file, found in zip(
+                examples, files, predictions_from(self._serve(image=images)), strict=True
+            )
         ]

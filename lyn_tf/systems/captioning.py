@@ -1,47 +1,39 @@
 """A trained captioner as a system: it writes, scores and ranks captions."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from lyn_tf.console import progress
-from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.beam import IMPOSSIBLE, BeamSearch
+from lyn_tf.decoding.parsing import parse
 from lyn_tf.decoding.ranking import PrefixTree, State
 from lyn_tf.decoding.rendering import render
-from lyn_tf.models.captioner import Captioner, Context
-from lyn_tf.systems.protocol import Prediction, predictions_from
+from lyn_tf.models.captioner import Captioner
+from lyn_tf.models.gru import GruCaptioner
+from lyn_tf.systems.graph import GraphSystem, tensors
 from lyn_tf.text import END, Vocabulary
 from lyn_tf.vision.features import Features
 
 BEAMS_AT_ONCE = 1024
+LONGEST_SCORED = 256
 _SCORED_AT_ONCE = 256  # labels
 
 
-class CaptionSystem:
-    def __init__(self, model: Captioner, vocabulary: Vocabulary, search: BeamSearch) -> None:
-        self.model, self.vocabulary, self.search = model, vocabulary, search
-        # Features are cast outside, so that each function is traced once whatever their type.
-        images = [
-            tf.TensorSpec([None, model.width]),
-            tf.TensorSpec([None, None, model.width]),
-            tf.TensorSpec([None, None], tf.bool),
-        ]
-        ids = tf.TensorSpec([None], tf.int32)
-        rows = tf.TensorSpec([None, None], model.precision)
-        gates = tf.TensorSpec([1, None], model.precision)
-        regions = tf.TensorSpec([1, None, model.units], model.precision)
-        one_image = Context(gates, regions, regions, tf.TensorSpec([1, None]))
-        state = tuple(tf.TensorSpec([None, model.units], part.dtype) for part in model.start(0))
-        pairs = tf.TensorSpec([None, 2], tf.int32)
+class CaptionSystem(GraphSystem):
+    def __init__(
+        self, model: Captioner | GruCaptioner, vocabulary: Vocabulary, search: BeamSearch
+    ) -> None:
+        super().__init__(model.width, max(1, min(128, BEAMS_AT_ONCE // search.beams)))
+        self.model: Any = model
+        self.vocabulary, self.search = vocabulary, search
         labels = tf.TensorSpec([None, None, None], tf.int32)
-        self._serve = tf.function(self.serve, [*images])
-        self._force = tf.function(self._teacher_forcing, [*images, labels])
-        self._look = tf.function(model.look, [*images])
-        self._expand = tf.function(self._next_words, [one_image, rows, ids, ids, state, pairs])
+        self._force = tf.function(self._teacher_forcing, [*self._images, labels])
 
     @property
     def variables(self) -> list[tf.Variable]:
@@ -50,55 +42,71 @@ class CaptionSystem:
     def serve(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        model, images = self.model, tf.shape(vector)[0]
-        step = partial(model.step, model.look(vector, regions, region_mask), model.word_gates())
-        tokens, scores = self.search(step, model.start(images), images)
+        model, context = self.model, self.model.look(vector, regions, region_mask)
+        step = partial(model.step, context, model.word_gates())
+        tokens, scores = self.search(step, model.start(context), tf.shape(vector)[0])
         outputs = {"captions": render(tokens, self.vocabulary), "scores": scores}
         shape = [None, self.search.beams]
         return {name: tf.ensure_shape(value, shape) for name, value in outputs.items()}
 
-    def predict(self, features: Features) -> list[Prediction]:
-        predictions = []
-        with progress("Writing captions", len(features)) as advance:
-            for chunk in features.chunks(max(1, min(128, BEAMS_AT_ONCE // self.search.beams))):
-                predictions += predictions_from(**self._serve(*_tensors(features, chunk)))
-                advance(len(chunk))
-        return predictions
+    def score(
+        self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
+    ) -> tf.Tensor:
+        """A text of over `LONGEST_SCORED` words is impossible: it must not hold up a server."""
+        labels = parse(text, self.vocabulary)[:, None, : LONGEST_SCORED + 1]
+        losses = self._teacher_forcing(vector, regions, region_mask, labels)["loss"]
+        whole = tf.reduce_any(labels == END, [1, 2])
+        return tf.where(whole, -tf.reduce_sum(losses, [1, 2]), IMPOSSIBLE)
 
-    def nll(self, features: Features, labels: Sequence[Sequence[str]]) -> float:
-        total, tokens = 0.0, 0
-        for chunk in features.chunks(max(1, _SCORED_AT_ONCE // max(map(len, labels)))):
-            ids = [[[*self.vocabulary.encode(text), END] for text in labels[i]] for i in chunk]
-            total += float(self.force(features, chunk, ids)["loss"].sum(dtype=np.float64))
-            tokens += sum(len(label) for own in ids for label in own)
-        return total / tokens
+    def losses(
+        self, features: Features, labels: Sequence[Sequence[str]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        losses, tokens = [], []
+        for ids, outputs in self._each_forced(features, labels):
+            losses.append(outputs["loss"].sum(dtype=np.float64))
+            tokens.append(sum(map(len, ids)))
+        return np.array(losses), np.array(tokens)
+
+    def weigh(
+        self, features: Features, labels: Sequence[Sequence[str]]
+    ) -> list[list[list[tuple[str, float]]]]:
+        forms = self.vocabulary.forms
+        return [
+            [
+                [
+                    (forms[word], round(float(a), 2))
+                    for word, a in zip(label[:-1], row, strict=False)
+                ]
+                for label, row in zip(ids, outputs["visual"], strict=False)
+            ]
+            for ids, outputs in self._each_forced(features, labels)
+        ]
 
     def force(
         self, features: Features, images: Sequence[int], labels: Sequence[Sequence[Sequence[int]]]
     ) -> dict[str, np.ndarray]:
-        """`loss`, `visual` and `attention` for each token of each image's labels, [B, G, T, …]."""
+        """`loss`, and with attention `visual` and `attention`, for each token: [B, G, T, …]."""
         longest = max(len(label) for own in labels for label in own)
         padded = np.zeros((len(labels), max(map(len, labels)), longest), np.int32)
         for image, own in enumerate(labels):
             for place, label in enumerate(own):
                 padded[image, place, : len(label)] = label
-        outputs = self._force(*_tensors(features, images), padded)
+        outputs = self._force(*tensors(features, images), padded)
         return {name: value.numpy() for name, value in outputs.items()}
 
     def rank(self, features: Features, pool: Sequence[str], k: int) -> list[list[int]]:
         tree = PrefixTree([self.vocabulary.encode(text) for text in pool])
-        word_gates, expand = self.model.word_gates(), self._expand.get_concrete_function()
-        start = tuple(part.numpy() for part in self.model.start(1))
+        word_gates, (look, expand) = self.model.word_gates(), self._for_one_image
 
         def top(image: int) -> list[int]:
-            context = self._look(*_tensors(features, [image]))
+            context, start = look(*tensors(features, [image]))
 
             def step(*arrays: np.ndarray | State) -> tuple[np.ndarray, State]:
                 inputs = tf.nest.map_structure(tf.convert_to_tensor, arrays)
                 gains, new = expand(context, word_gates, *inputs)
                 return gains.numpy(), tuple(part.numpy() for part in new)
 
-            return tree.top(step, start, k)[0].tolist()
+            return tree.top(step, tuple(part.numpy() for part in start), k)[0].tolist()
 
         # While one thread walks its tree in Python, another's products keep the cores busy.
         ranked = []
@@ -112,28 +120,53 @@ class CaptionSystem:
             threads.shutdown(cancel_futures=True)
         return ranked
 
+    @cached_property
+    def _for_one_image(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """Graphs that look at an image, and that expand prefixes for it."""
+
+        def look(*image: tf.Tensor) -> tuple[Any, Any]:
+            context = self.model.look(*image)
+            return context, self.model.start(context)
+
+        def with_rows(rows: int | None, parts: Any) -> Any:
+            return tf.nest.map_structure(
+                lambda part: tf.TensorSpec([rows, *part.shape[1:]], part.dtype), parts
+            )
+
+        looking = tf.function(look).get_concrete_function(*with_rows(1, self._images))
+        context, state = looking.structured_outputs
+        ids, pairs = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, 2], tf.int32)
+        gates, state = with_rows(None, (self.model.word_gates(), state))
+        inputs = with_rows(1, context), gates, ids, ids, state, pairs
+        return looking, tf.function(self._next_words).get_concrete_function(*inputs)
+
+    def _each_forced(
+        self, features: Features, labels: Sequence[Sequence[str]]
+    ) -> Iterator[tuple[list[list[int]], dict[str, np.ndarray]]]:
+        """For each image, its labels' ids and its part of what `force` gives."""
+        for chunk in features.chunks(max(1, _SCORED_AT_ONCE // max(map(len, labels)))):
+            ids = [[[*self.vocabulary.encode(text), END] for text in labels[i]] for i in chunk]
+            outputs = self.force(features, chunk, ids)
+            for place, own in enumerate(ids):
+                yield own, {name: value[place] for name, value in outputs.items()}
+
     def _teacher_forcing(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, labels: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         images = {"vector": vector, "regions": regions, "region_mask": region_mask}
         outputs = self.model(images | {"labels": labels, "label_mask": labels > 0})
-        return {name: outputs[name] for name in ("loss", "visual", "attention")}
+        return {name: value for name, value in outputs.items() if name != "uniform_loss"}
 
     def _next_words(
         self,
-        context: Context,
+        context: Any,
         word_gates: tf.Tensor,
         words: tf.Tensor,
         parents: tf.Tensor,
-        state: tuple[tf.Tensor, tf.Tensor],
+        state: tuple[tf.Tensor, ...],
         pairs: tf.Tensor,
-    ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
+    ) -> tuple[tf.Tensor, tuple[tf.Tensor, ...]]:
         log_probabilities, state = self.model.step(
             context, word_gates, tf.zeros_like(words), words, parents, state
         )
         return tf.gather_nd(log_probabilities, pairs), state
-
-
-def _tensors(features: Features, images: Sequence[int]) -> tuple[tf.Tensor, ...]:
-    vector, regions, mask = map(tf.constant, features.batch(images))
-    return tf.cast(vector, tf.float32), tf.cast(regions, tf.float32), mask

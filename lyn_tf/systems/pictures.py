@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from lyn_tf.models.captioner import Captioner
 from lyn_tf.neighbors.index import NOBODY
 from lyn_tf.neighbors.refresh import NeighborRefresh
 from lyn_tf.systems.captioning import CaptionSystem
@@ -23,8 +24,8 @@ class Pictures(keras.callbacks.Callback):
     def __init__(
         self,
         board: Board,
-        system: CaptionSystem,
         refresh: NeighborRefresh,
+        system: CaptionSystem,
         train: Encoded,
         val: Encoded,
     ) -> None:
@@ -39,7 +40,7 @@ class Pictures(keras.callbacks.Callback):
         for place, prediction in enumerate(self.system.predict(self.val.features)):
             example = self.val.examples[place]
             rows.append([example.name, " / ".join(prediction.captions), example.annotations[0]])
-            if prediction.captions:
+            if prediction.captions and isinstance(self.system.model, Captioner):
                 cards = self._attention(place, prediction.captions[0])
                 self.board.picture(f"attention/{place}", sheet(cards), step)
         self.board.table("captions", rows, step)

@@ -1,34 +1,57 @@
-"""What a system is. It must predict; scoring given labels and exporting are optional."""
+"""What a system is. It must predict; all else is optional."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import tensorflow as tf
 
-from lyn_tf.decoding.beam import IMPOSSIBLE
+from lyn_tf.datasets import Example
 from lyn_tf.vision.features import Features
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """An image's captions, best first, and the log-probability of each."""
+    """An image's `captions` or `tags`, best first, and their `scores`."""
 
-    captions: tuple[str, ...]
+    labels: tuple[str, ...]
     scores: tuple[float, ...]
+    kind: str = "captions"
+
+    @property
+    def captions(self) -> tuple[str, ...]:
+        return self.labels
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.labels
 
     def first(self, count: int | None) -> "Prediction":
-        return Prediction(self.captions[:count], self.scores[:count])
+        return Prediction(self.labels[:count], self.scores[:count], self.kind)
+
+    def without(self, labels: Sequence[str]) -> "Prediction":
+        kept = [place for place, label in enumerate(self.labels) if label not in labels]
+        return Prediction(
+            tuple(self.labels[place] for place in kept),
+            tuple(self.scores[place] for place in kept),
+            self.kind,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {self.kind: self.labels, "scores": self.scores}
 
 
-def predictions_from(captions: tf.Tensor, scores: tf.Tensor) -> list[Prediction]:
+def predictions_from(outputs: Mapping[str, tf.Tensor]) -> list[Prediction]:
     """From a graph's [B, K] outputs, less the places that hold nothing."""
+    (kind,) = outputs.keys() - {"scores"}
     return [
         Prediction(
-            tuple(text.decode() for text in texts[values > IMPOSSIBLE]),
-            tuple(values[values > IMPOSSIBLE].tolist()),
+            tuple(text.decode() for text in texts[texts != b""]),
+            tuple(scores[texts != b""].tolist()),
+            kind,
         )
-        for texts, values in zip(captions.numpy(), scores.numpy(), strict=True)
+        for texts, scores in zip(outputs[kind].numpy(), outputs["scores"].numpy(), strict=True)
     ]
 
 
@@ -38,11 +61,35 @@ class System(Protocol):
 
 @runtime_checkable
 class ScoresLabels(Protocol):
-    def nll(self, features: Features, labels: Sequence[Sequence[str]]) -> float:
-        """The mean negative log-probability of a token of each image's labels."""
+    def losses(
+        self, features: Features, labels: Sequence[Sequence[str]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each image, the negative log-probability of all its labels, and their tokens."""
 
+    def score(
+        self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
+    ) -> tf.Tensor:
+        """The score of one label for each image, [B], in stock ops."""
+
+
+@runtime_checkable
+class RanksPools(Protocol):
     def rank(self, features: Features, pool: Sequence[str], k: int) -> list[list[int]]:
         """For each image, the places in `pool` of its k most probable labels."""
+
+
+@runtime_checkable
+class WeighsWords(Protocol):
+    def weigh(
+        self, features: Features, labels: Sequence[Sequence[str]]
+    ) -> list[list[list[tuple[str, float]]]]:
+        """The words of each image's labels, each with its α."""
+
+
+@runtime_checkable
+class HoldsOut(Protocol):
+    def references(self, example: Example, prediction: Prediction) -> tuple[str, ...]:
+        """What a prediction that is one of the references is scored against."""
 
 
 @runtime_checkable
@@ -54,3 +101,9 @@ class Exportable(Protocol):
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """The export's outputs, in stock ops."""
+
+
+def nll(system: ScoresLabels, features: Features, labels: Sequence[Sequence[str]]) -> float:
+    """The mean negative log-probability of a token."""
+    losses, tokens = system.losses(features, labels)
+    return float(losses.sum() / max(tokens.sum(), 1))

@@ -34,7 +34,7 @@ class Vocabulary:
     ) -> None:
         """`tokens` and their written `forms` take the ids from 4 on."""
         specials = len(_SPECIAL_FORMS)
-        self._ids = {token: index for index, token in enumerate(tokens, specials)}
+        self.ids = {token: index for index, token in enumerate(tokens, specials)}
         self._capitalize = capitalize
         self.ending = ending
         self.forms: Sequence[str] = (*_SPECIAL_FORMS, *forms)
@@ -79,7 +79,7 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """The ids of the text's words, without START and END."""
-        return [self._ids.get(token, UNKNOWN) for token, _ in _whole_words(text)]
+        return [self.ids.get(token, UNKNOWN) for token, _ in _whole_words(text)]
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of the ids before the first END or PAD."""
@@ -94,9 +94,18 @@ class Vocabulary:
             joined = self.joins_right[index]
         return text + self.ending if text else ""
 
+    def after(self, older: "Vocabulary") -> "Vocabulary":
+        """These words added to `older`, whose ids stay as they are. Text is written as here."""
+        forms = {
+            token: source.forms[index]
+            for source in (older, self)
+            for token, index in source.ids.items()
+        }
+        return Vocabulary(list(forms), list(forms.values()), self._capitalize, self.ending)
+
     def to_json(self) -> dict[str, Any]:
         return {
-            "tokens": list(self._ids),
+            "tokens": list(self.ids),
             "forms": list(self.forms[len(_SPECIAL_FORMS) :]),
             "capitalize": self._capitalize,
             "ending": self.ending,

@@ -1,6 +1,5 @@
 """Writes a run's TensorBoard events."""
 
-import dataclasses
 import html
 import io
 import re
@@ -19,13 +18,16 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from lyn_tf.config.config import Config
-from lyn_tf.files import atomic, write_text
+from lyn_tf.files import atomic, cannot_write, write_text
 
 TAGS = {
     "loss": "loss/total",
     "own": "loss/own",
     "transfer": "loss/transfer",
     "penalty": "loss/penalty",
+    "evaluator_loss": "loss/evaluator",
+    "reward": "reward/drawn",
+    "greedy_reward": "reward/greedy",
     "decoder_rate": "learning_rate/decoder",
     "projection_rate": "learning_rate/projection",
     "alpha": "neighbors/mean_alpha",
@@ -50,18 +52,13 @@ class Board(keras.callbacks.Callback):
     def on_train_begin(self, logs: dict[str, Any]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"events.out.tfevents.{time.time_ns()}"
-        self._writer = RecordWriter(path.open("wb"))
+        self._writer = RecordWriter(path.open("wb", buffering=0))
         self._write(Event(file_version="brain.Event:2"))
         # This makes TensorBoard drop what a crashed run logged after its last checkpoint.
         self._write(
             Event(step=int(logs["step"]) + 1, session_log=SessionLog(status=SessionLog.START))
         )
-        settings = {
-            field.name: value
-            for field in dataclasses.fields(self.config)
-            if field.metadata["identity"]
-            and (value := getattr(self.config, field.name)) is not None
-        }
+        settings = {name: v for name, v in self.config.identity().items() if v is not None}
         self._summary(hparams_pb(settings), int(logs["step"]) + 1)
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
@@ -116,5 +113,7 @@ class Board(keras.callbacks.Callback):
     def _write(self, event: Event) -> None:
         assert self._writer is not None, "training has not begun"
         event.wall_time = time.time()
-        self._writer.write(event.SerializeToString())
-        self._writer.flush()
+        try:
+            self._writer.write(event.SerializeToString())
+        except OSError as error:
+            raise cannot_write(self.folder, error.strerror or error) from error

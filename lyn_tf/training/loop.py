@@ -17,13 +17,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.cluster import Cluster
 from lyn_tf.config.config import Config
 from lyn_tf.console import progress, say
 from lyn_tf.errors import LynError
 from lyn_tf.neighbors.refresh import NeighborRefresh
 from lyn_tf.runs import Run
+from lyn_tf.training.learner import Learner
 from lyn_tf.training.state import Arrays, arrays_of, assign, prefixed, under
-from lyn_tf.training.transfer import NeighborTransfer
 
 LOG_STEPS = 20  # the logged terms are means over this many steps
 CHECKPOINT_SECONDS = 600  # besides one at the end of each epoch
@@ -34,31 +35,42 @@ class Standing:
     step: int = 0
     epochs: int = 0  # trained and validated
     best_epoch: int = 0
-    best_nll: float = math.inf
+    best_score: float = math.nan
+
+
+def is_better(goal: str, score: float, best: float) -> bool:
+    return math.isnan(best) or (score < best if goal == "nll" else score > best)
 
 
 class Loop:
     """Trains `model`, and keeps in `averaged` a running average of the weights of `model.model`.
 
-    `validate` scores `averaged`, and must give `nll`. Batch logs that end a logging window carry
-    the loss terms, the rates and the speed as floats, with `step`.
+    `validate` scores `averaged`. The epoch that is kept is the best by the score named `goal`, or
+    without one the last. Batch logs that end a logging window carry the loss terms, the rates and
+    the speed as floats, with `step`.
+
+    Of several workers, the chief alone validates, saves and calls `callbacks`.
     """
 
     def __init__(
         self,
         run: Run,
         config: Config,
-        model: NeighborTransfer,
+        model: Learner,
         averaged: keras.Layer,
         refresh: NeighborRefresh,
         validate: Callable[[], dict[str, float]],
+        goal: str | None,
         callbacks: Sequence[keras.callbacks.Callback] = (),
     ) -> None:
         self.run, self.config, self.model, self.averaged = run, config, model, averaged
         self.refresh, self.groups, self.validate = refresh, refresh.groups, validate
-        self.standing = Standing()
-        self.callbacks = keras.callbacks.CallbackList([refresh, *callbacks], model=model)
-        self._strategy = model.distribute_strategy
+        self.goal, self.standing = goal, Standing()
+        self.tells_epochs = True
+        self._cluster = Cluster(model.distribute_strategy)
+        callbacks = [refresh, *callbacks] if self._cluster.is_chief else [refresh]
+        self.callbacks = keras.callbacks.CallbackList(callbacks, model=model)
+        self._strategy = self._cluster.strategy
         self._span = range(0)
         self._batches = self._strategy.distribute_datasets_from_function(self._dataset)
         self.step = tf.function(self._step, input_signature=[self._batches.element_spec])
@@ -69,7 +81,7 @@ class Loop:
         self._restore()
         standing = self.standing
         if self._finished():
-            say(f"Training is complete, after {standing.epochs} epochs.")
+            self._tell(f"Training is complete, after {standing.epochs} epochs.")
             return
         if standing.step:
             say(f"Resuming from step {standing.step:,}, in epoch {standing.epochs + 1}.")
@@ -81,7 +93,13 @@ class Loop:
         finally:
             self.callbacks.on_train_end()
         if standing.epochs < self.config.epochs:
-            say(f"Stopping early: validation nll was best in epoch {standing.best_epoch}.")
+            self._tell(
+                f"Stopping early: validation {self.goal} was best in epoch {standing.best_epoch}."
+            )
+
+    def _tell(self, message: str) -> None:
+        if self.tells_epochs:
+            say(message)
 
     def _finished(self) -> bool:
         stale = self.standing.epochs - self.standing.best_epoch
@@ -95,20 +113,21 @@ class Loop:
         waited = self._train_epoch(title) + self.refresh.waited
         trained = time.perf_counter() - started
 
-        scores = self.validate()
-        self._check_finite(scores["nll"])
+        scores = self._cluster.values(self.validate() if self._cluster.is_chief else None)[0]
+        self._check_finite(*scores.values())
         standing.epochs += 1
-        if scores["nll"] < standing.best_nll:
-            standing.best_nll, standing.best_epoch = scores["nll"], standing.epochs
+        if not self.goal or is_better(self.goal, scores[self.goal], standing.best_score):
+            standing.best_score = scores[self.goal or "nll"]
+            standing.best_epoch = standing.epochs
             # Before the checkpoint that counts it: a crash in between only repeats the epoch.
             self.run.save_best(self._arrays("averaged", "projection") | self._shared_arrays())
         logs = {"step": standing.step, "waiting_share": waited / trained, "seconds": trained}
         self.callbacks.on_epoch_end(epoch, logs | {f"val_{k}": v for k, v in scores.items()})
-        self._save()
+        self._save_if(True)
 
         seconds = time.perf_counter() - started
         left = seconds * (self.config.epochs - standing.epochs) / 60
-        say(
+        self._tell(
             f"{title}: validation "
             + ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
             + f"; {seconds:.0f} s"
@@ -137,8 +156,7 @@ class Loop:
                         window_step, window_time = standing.step, time.perf_counter()
                     self.callbacks.on_train_batch_end(place, logs)
                     advance(1)
-                    if self._stop_asked or time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
-                        self._save()
+                    self._save_if(time.monotonic() > self._saved_at + CHECKPOINT_SECONDS)
                     asked = time.perf_counter()
         return waited
 
@@ -167,10 +185,7 @@ class Loop:
         logs = {name: float(mean.result()) for name, mean in self.model.means.items()}
         self.model.reset_metrics()
         self._check_finite(logs["loss"])
-        logs["decoder_rate"] = float(self.model.optimizer.learning_rate)
-        if self.model.refines:
-            logs["projection_rate"] = float(self.model.projection_optimizer.learning_rate)
-        return logs | {"images_per_second": images_per_second}
+        return logs | self.model.rates() | {"images_per_second": images_per_second}
 
     def _check_finite(self, *values: float | np.ndarray) -> None:
         if not all(np.isfinite(value).all() for value in values):
@@ -180,13 +195,7 @@ class Loop:
             )
 
     def _parts(self) -> dict[str, list[keras.Variable]]:
-        return {
-            "model": self.model.model.weights,
-            "averaged": self.averaged.weights,
-            "projection": self.model.projection.weights,
-            "optimizer": self.model.optimizer.variables,
-            "projection_optimizer": self.model.projection_optimizer.variables,
-        }
+        return self.model.parts() | {"averaged": self.averaged.weights}
 
     def _arrays(self, *names: str) -> Arrays:
         arrays: Arrays = {}
@@ -199,16 +208,21 @@ class Loop:
         standing = {k: np.asarray(v) for k, v in dataclasses.asdict(self.standing).items()}
         return prefixed("standing", standing) | prefixed("neighbors", self.refresh.state())
 
-    def _save(self) -> None:
-        arrays = self._arrays(*self._parts()) | self._shared_arrays()
-        self.run.save_checkpoint(self.standing.step, arrays)
-        self._saved_at = time.monotonic()
-        if self._stop_asked:
+    def _state(self) -> Arrays:
+        return self._arrays(*self._parts()) | self._shared_arrays()
+
+    def _save_if(self, due: bool) -> None:
+        """Saves, too, if any worker was asked to stop. Then all of them stop."""
+        stopping = any(self._cluster.values(self._stop_asked))
+        if (due or stopping) and self._cluster.is_chief:
+            self.run.save_checkpoint(self.standing.step, self._state())
+            self._saved_at = time.monotonic()
+        if stopping:
+            self._cluster.wait()
             raise KeyboardInterrupt
 
     def _restore(self) -> None:
-        if (arrays := self.run.latest_checkpoint()) is None:
-            return
+        arrays = self._cluster.from_chief(lambda: self.run.latest_checkpoint() or self._state())
         for name, variables in self._parts().items():
             assign(variables, under(name, arrays))
         self.refresh.restore(under("neighbors", arrays))

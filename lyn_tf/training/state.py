@@ -23,6 +23,15 @@ def arrays_of(variables: Iterable[keras.Variable]) -> Arrays:
     return {variable.name: variable.numpy() for variable in variables}
 
 
+def grow(variables: Iterable[keras.Variable], arrays: Arrays) -> None:
+    """Starts from another run's `arrays`. What has no counterpart there stays as it is."""
+    for variable in variables:
+        if (older := arrays.get(variable.name)) is not None:
+            value = variable.numpy()
+            value[tuple(map(slice, older.shape))] = older
+            variable.assign(value)
+
+
 def assign(variables: Iterable[keras.Variable], arrays: Arrays) -> None:
     """Every variable must be there: nothing is left at its starting value in silence."""
     for variable in variables:

@@ -6,11 +6,11 @@ import keras
 import tensorflow as tf
 
 from lyn_tf.neighbors.groups import NeighborGroups
-from lyn_tf.neighbors.projection import Projection
+from lyn_tf.training.learner import Learner
 from lyn_tf.training.objective import Objective, similarity
 
 
-class NeighborTransfer(keras.Model):
+class NeighborTransfer(Learner):
     """Trains `model` and r(·), each with an optimizer of its own.
 
     Args:
@@ -27,31 +27,26 @@ class NeighborTransfer(keras.Model):
         *,
         projection_units: int = 256,
     ) -> None:
-        super().__init__(name="neighbor_transfer", dtype="float32")
-        self.model, self.objective = model, objective or Objective()
-        self.batch_size, self.neighbors = groups.batch_size, groups.neighbors
-        self.projection = Projection(groups.features.width, projection_units, groups.seed)
-        mean, deviation = groups.features.statistics
-        self.projection.adapt(mean[0], deviation[0])
-        names = ["own", "transfer", "penalty", "alpha", "k", "initial_k"] if self.neighbors else []
-        self.means = {name: keras.metrics.Mean(name=name) for name in ["loss", *names]}
-        if not model.built:
-            model(groups.batch(0))
-        self.built = True
+        terms = (
+            ["own", "transfer", "penalty", "alpha", "k", "initial_k"] if groups.neighbors else []
+        )
+        super().__init__(model, groups, projection_units, ["loss", *terms])
+        self.objective, self.neighbors = objective or Objective(), groups.neighbors
 
-    @property
-    def metrics(self) -> list[keras.metrics.Metric]:
-        return list(self.means.values())
-
-    def compile(
+    def compile(  # type: ignore[override]
         self, optimizer: keras.Optimizer, projection_optimizer: keras.Optimizer, **options: Any
     ) -> None:
         """The paper gives `projection_optimizer` a tenth of the other's rate."""
-        super().compile(optimizer=optimizer, **{"jit_compile": False, **options})
+        super().compile(optimizer, **options)
         self.projection_optimizer = projection_optimizer
-        # An optimizer that is not built has no slots to restore a checkpoint into.
-        self.optimizer.build(self.model.trainable_variables)
-        self.projection_optimizer.build(self.projection.trainable_variables)
+        projection_optimizer.build(self.projection.trainable_variables)
+
+    def parts(self) -> dict[str, list[keras.Variable]]:
+        return super().parts() | {"projection_optimizer": self.projection_optimizer.variables}
+
+    def rates(self) -> dict[str, float]:
+        own = {"projection_rate": float(self.projection_optimizer.learning_rate)}
+        return super().rates() | (own if self.refines else {})
 
     def call(self, batch: dict[str, tf.Tensor], training: bool = False) -> dict[str, tf.Tensor]:
         """The objective's terms for each image, with α for each token and K for each neighbor."""
@@ -83,23 +78,16 @@ class NeighborTransfer(keras.Model):
             loss = tf.reduce_sum(terms["loss"]) / self.batch_size  # the batch of all replicas
             if self.model.losses:
                 loss += tf.nn.scale_regularization_loss(tf.add_n(self.model.losses))
-        parts = [(self.optimizer, self.model.trainable_variables)]
-        if self.refines:
-            parts.append((self.projection_optimizer, self.projection.trainable_variables))
-        gradients = tape.gradient(loss, [variables for _, variables in parts])
-        for (optimizer, variables), part in zip(parts, gradients, strict=True):
-            # A sparse gradient would be gathered from the replicas row by row, repeats and all.
-            optimizer.apply([g if g is None else tf.convert_to_tensor(g) for g in part], variables)
+        parts = [(self.optimizer, self.model), (self.projection_optimizer, self.projection)]
+        self._descend(tape, loss, parts if self.refines else parts[:1])
 
         mask = tf.cast(batch["label_mask"], tf.float32)
         borrowed = slice(tf.shape(mask)[1] - self.neighbors, None)
         terms["alpha"] = terms["alpha"][:, borrowed]
         lent = mask[:, borrowed, 0]
         weights = {"alpha": mask[:, borrowed], "k": lent, "initial_k": lent}
-        for name, mean in self.means.items():
-            mean.update_state(
-                tf.reshape(terms[name], [-1]), tf.reshape(weights.get(name, mask[:, 0, 0]), [-1])
-            )
+        for name in self.means:
+            self._record(name, terms[name], weights.get(name, mask[:, 0, 0]))
         return {name: mean.result() for name, mean in self.means.items()}
 
     @property

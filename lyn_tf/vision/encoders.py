@@ -1,5 +1,6 @@
 """Frozen image encoders: the built-in one, and any image backbone of keras-hub."""
 
+import functools
 import hashlib
 import json
 import math
@@ -46,6 +47,7 @@ class Encoder:
     variables: list[tf.Variable] = field(default_factory=list)
 
 
+@functools.lru_cache(2)  # an experiment trains many runs on one encoder
 def load_encoder(name: str, size: int | None = None, precision: str = "float32") -> Encoder:
     """`name` is `builtin`, a Hugging Face name, a keras-hub preset or a folder that holds one."""
     if name == BUILTIN:

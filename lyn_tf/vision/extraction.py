@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.cluster import Cluster
 from lyn_tf.console import progress
 from lyn_tf.datasets import Example, Skipped
 from lyn_tf.errors import LynError
@@ -21,6 +22,7 @@ from lyn_tf.vision.store import FeatureStore
 
 SHARD_SECONDS = 30
 SHARD_BYTES = 256 * 2**20
+DAMAGED = "the file is damaged or cut short"
 _FLOAT16_MAX = 65504.0
 
 T = TypeVar("T")
@@ -37,6 +39,9 @@ class Encoded:
     def take(self, indices: Iterable[int]) -> "Encoded":
         chosen = list(indices)
         return Encoded([self.examples[index] for index in chosen], self.features.take(chosen), [])
+
+    def without_regions(self) -> "Encoded":
+        return Encoded(self.examples, self.features.without_regions(), [])
 
     def split(self, name: str) -> "Encoded":
         return self.take(i for i, example in enumerate(self.examples) if example.split == name)
@@ -87,29 +92,51 @@ def attempt(use: Callable[[tf.Tensor], T], load: Callable[[], bytes]) -> T | str
     except UnreadableImage as error:
         return f"the file {error}"
     except tf.errors.InvalidArgumentError:
-        return "the file is damaged or cut short"
+        return DAMAGED
     except OSError as error:
         return _unreadable(error)
 
 
+def content_of(example: Example) -> bytes:
+    """What tells one picture from another, whatever its name."""
+    data = with_whole(example.features()).tobytes() if example.features else example.read()
+    return hashlib.sha256(data).digest()
+
+
 def encode_images(
-    examples: Sequence[Example], store: FeatureStore, encoder: Callable[[], ImageEncoder]
+    examples: Sequence[Example],
+    store: FeatureStore,
+    encoder: Callable[[], ImageEncoder],
+    cluster: Cluster | None = None,
 ) -> Encoded:
-    """`encoder` is called only if the store lacks an image."""
+    """`encoder` is called only if the store lacks an image.
+
+    Each worker of a `cluster` encodes its share first. Where they have one store, that is all.
+    """
     contents: list[bytes | str] = []
     with progress("Reading images", len(examples)) as advance:
         for example in examples:
             try:
-                contents.append(hashlib.sha256(example.read()).digest())
+                contents.append(content_of(example))
             except OSError as error:
                 contents.append(_unreadable(error))
             advance(1)
-    lacking = {
-        content: example.read
-        for content, example in zip(contents, examples, strict=True)
-        if isinstance(content, bytes) and content not in store
-    }
-    reasons = _fill(store, lacking, encoder()) if lacking else {}
+    reasons: dict[bytes, str] = {}
+
+    def fill(index: int, count: int) -> None:
+        lacking = {
+            content: example.read
+            for content, example in zip(contents, examples, strict=True)
+            if isinstance(content, bytes) and int.from_bytes(content[:4]) % count == index
+            if content not in store and content not in reasons
+        }
+        reasons.update(_fill(store, lacking, encoder()) if lacking else {})
+
+    if cluster and cluster.count > 1:
+        fill(cluster.index, cluster.count)
+        cluster.wait()
+        store.refresh()
+    fill(0, 1)
     kept, kept_contents, skipped = [], [], []
     for example, content in zip(examples, contents, strict=True):
         if isinstance(content, bytes) and content in store:
@@ -143,7 +170,7 @@ def own_features(examples: Sequence[Example], width: int | None = None) -> Encod
             vectors.append(rows[0].copy())
             contents.append(hashlib.sha256(rows.tobytes()).digest())
             advance(1)
-    features = Features(lambda index: with_whole(loaders[index]()), contents, vectors.__getitem__)
+    features = Features(lambda index: with_whole(loaders[index]()), contents, np.array(vectors))
     return Encoded(list(examples), features, [])
 
 

@@ -20,13 +20,13 @@ class ImageBatch(NamedTuple):
 class Features:
     """`load(i)` gives image i's rows, [1 + regions, width]. Row 0 describes the whole image.
 
-    Images with the same entry in `contents` are the same picture. `whole(i)`, if given, is a
-    quicker way to row 0, which is all that a neighbor needs.
+    Images with the same entry in `contents` are the same picture. `whole`, if given, holds each
+    image's row 0, which is all that a neighbor needs.
     """
 
     load: Callable[[int], np.ndarray]
     contents: Sequence[object]
-    whole: Callable[[int], np.ndarray] | None = None
+    whole: np.ndarray | None = None
 
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
@@ -42,16 +42,21 @@ class Features:
     def width(self) -> int:
         return self.load(0).shape[1]
 
-    def vectors(self, indices: Iterable[int]) -> np.ndarray:
-        whole = self.whole
-        return np.stack([whole(index) if whole else self.load(index)[0] for index in indices])
+    def vectors(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
+        if self.whole is not None:
+            return self.whole[np.asarray(indices)]
+        return np.stack([self.load(index)[0] for index in indices])
+
+    def without_regions(self) -> "Features":
+        """In memory, for a model that sees only the whole image. That stands in as one region."""
+        whole = self.vectors(range(len(self)))
+        return Features(lambda index: whole[[index, index]], self.contents, whole)
 
     def take(self, indices: Sequence[int]) -> "Features":
-        whole = self.whole
         return Features(
             lambda index: self.load(indices[index]),
             [self.contents[index] for index in indices],
-            (lambda index: whole(indices[index])) if whole else None,
+            None if self.whole is None else self.whole[np.asarray(indices, int)],
         )
 
     def batch(self, indices: Iterable[int]) -> ImageBatch:

@@ -14,6 +14,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 
 _JPEG, _PNG, _WEBP = b"\xff\xd8\xff", b"\x89PN", b"RIF"
 _ORIENTATION_TAG = 0x0112
+_DECODED_AT_ONCE = 4
 
 
 class UnreadableImage(Exception):
@@ -38,6 +39,21 @@ def decode(data: tf.Tensor, size: int) -> tf.Tensor:
     image = tf.cond(magic == _JPEG, lambda: _resize(_decode_jpeg(data, size), size), other)
     orientation = _orientation(data, magic)
     return tf.ensure_shape(_upright(image, orientation), [size, size, 3])
+
+
+def decode_each(data: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Gives pixels [B, size, size, 3], and which images could be decoded. The others are black.
+
+    tf.data is the one place where a graph can go on after an op has failed.
+    """
+    count = tf.size(data)
+    images = tf.data.Dataset.from_tensor_slices((tf.range(count), data))
+    decoded = images.map(lambda place, one: (place, decode(one, size)), _DECODED_AT_ONCE)
+    blank = tf.data.Dataset.from_tensors((0, tf.zeros([size, size, 3])))  # so that it is not empty
+    batches = blank.concatenate(decoded.ignore_errors()).batch(tf.cast(count + 1, tf.int64))
+    places, pixels = (part[1:] for part in batches.get_single_element())
+    pixels = tf.scatter_nd(places[:, None], pixels, [count, size, size, 3])
+    return pixels, tf.scatter_nd(places[:, None], tf.ones_like(places), [count]) > 0
 
 
 def transcode(data: bytes) -> bytes:

@@ -21,8 +21,8 @@ class ResidentFeatures:
         return tf.gather(self._parts["vector"], indices)
 
     def complete(self, batch: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        """Puts features in place of the numbers of a batch's images and neighbors."""
-        rest = {name: part for name, part in batch.items() if name not in ("image", "neighbors")}
+        """Adds the features of the images and neighbors that a batch names."""
+        rest = {name: part for name, part in batch.items() if name != "neighbors"}
         own = {name: tf.gather(part, batch["image"]) for name, part in self._parts.items()}
         return rest | own | {"neighbor_vectors": self.vectors(batch["neighbors"])}
 

@@ -3,17 +3,18 @@
 import dataclasses
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
 
+from lyn_tf.cluster import Cluster
 from lyn_tf.datasets import Example, Skipped
 from lyn_tf.errors import LynError
 from lyn_tf.vision.encoders import Encoder, EncoderKey, load_encoder
-from lyn_tf.vision.extraction import Encoded, ImageEncoder, encode_images
+from lyn_tf.vision.extraction import Encoded, ImageEncoder, content_of, encode_images
 from lyn_tf.vision.features import Features
 from lyn_tf.vision.store import FeatureStore
 
@@ -46,9 +47,11 @@ class EncoderSource:
             self._loaded[precision] = encoder
         return self._loaded[precision]
 
-    def stored(self, examples: Sequence[Example], folder: Path) -> Encoded:
-        store = FeatureStore(folder, self.key)
-        return encode_images(examples, store, lambda: self._image_encoder(self.key.precision))
+    def stored(
+        self, examples: Sequence[Example], folder: Path, cluster: Cluster | None = None
+    ) -> Encoded:
+        encoder = partial(self._image_encoder, self.key.precision)
+        return encode_images(examples, FeatureStore(folder, self.key), encoder, cluster)
 
     def fresh(self, examples: Sequence[Example], precision: str) -> Encoded:
         """Features in memory, for images that are seen once."""
@@ -60,4 +63,4 @@ class EncoderSource:
             else:
                 kept.append(example)
                 rows.append(result)
-        return Encoded(kept, Features(rows.__getitem__, range(len(rows))), skipped)
+        return Encoded(kept, Features(rows.__getitem__, list(map(content_of, kept))), skipped)

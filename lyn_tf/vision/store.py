@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lyn_tf.files import atomic, write_json
+from lyn_tf.files import atomic, sweep, write_json
 from lyn_tf.vision.encoders import EncoderKey
 from lyn_tf.vision.features import Features
 
@@ -36,6 +36,7 @@ class FeatureStore:
         self._places: dict[bytes, tuple[np.ndarray, int]] = {}
         self._opened: set[Path] = set()
         _allow_open_files()
+        sweep(self.folder)
         self.refresh()
 
     def __contains__(self, content: bytes) -> bool:

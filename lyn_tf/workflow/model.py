@@ -31,7 +31,7 @@ class Model:
         self._backend = backend
 
     def predict(self, images: Iterable[Input], *, top: int | None = None) -> "list[Prediction]":
-        """Gives each image's `captions` and `scores`, best first, at most `top` of them.
+        """Gives each image's `captions` (or `tags`) and `scores`, best first: at most `top`.
 
         An image is a path or encoded bytes. A model trained with `features` takes arrays instead.
         """

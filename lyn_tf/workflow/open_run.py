@@ -8,19 +8,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lyn_tf.cluster import Cluster
 from lyn_tf.config.config import Config
 from lyn_tf.console import say
 from lyn_tf.datasets import Dataset, Example, Skipped
 from lyn_tf.errors import LynError
-from lyn_tf.evaluation import METRICS
+from lyn_tf.evaluation import metrics_of
 from lyn_tf.evaluation.evaluate import evaluate_system
 from lyn_tf.files import write_json_lines
 from lyn_tf.runs import Description, Run
 from lyn_tf.runtime import choose_compute
 from lyn_tf.serving.export import current_export, write_export
-from lyn_tf.systems.methods import build_vocabulary, load_system, training_loop
-from lyn_tf.systems.protocol import Prediction, System
-from lyn_tf.training.loop import Loop
+from lyn_tf.systems.captioners import build_vocabulary
+from lyn_tf.systems.job import Job
+from lyn_tf.systems.methods import method_of
+from lyn_tf.systems.protocol import Exportable, Prediction, System
+from lyn_tf.text import Tags, Vocabulary
 from lyn_tf.vision.encoders import EncoderKey, load_encoder
 from lyn_tf.vision.extraction import Encoded, own_features
 from lyn_tf.vision.source import EncoderSource, cache_folder
@@ -30,8 +33,8 @@ MOST_UNREADABLE = 0.5  # of the images
 
 
 class OpenRun:
-    def __init__(self, run: Run, config: Config) -> None:
-        self.run, self.config = run, config
+    def __init__(self, run: Run, config: Config, cluster: Cluster | None = None) -> None:
+        self.run, self.config, self.cluster = run, config, cluster or Cluster()
         self.compute = choose_compute(config.precision, config.onednn, config.xla)
 
     @cached_property
@@ -47,16 +50,20 @@ class OpenRun:
 
     @cached_property
     def system(self) -> System:
-        return load_system(self.run, self.config, self.compute)
+        return method_of(self.config).load(self.run, self.config, self.compute)
+
+    @cached_property
+    def digest(self) -> str:
+        return model_digest(self.run, self.config)
 
     @property
     def takes_features(self) -> bool:
         return self.source is None
 
-    def encode(self, examples: Sequence[Example]) -> Encoded:
+    def encode(self, examples: Sequence[Example], cluster: Cluster | None = None) -> Encoded:
         if self.source is None:
             return own_features(examples, self.run.description.width if self.run.exists() else None)
-        encoded = self.source.stored(examples, cache_folder(self.config.cache_dir))
+        encoded = self.source.stored(examples, cache_folder(self.config.cache_dir), cluster)
         if encoded.skipped:
             first, count = encoded.skipped[0], len(encoded.skipped)
             if self.config.strict:
@@ -69,76 +76,125 @@ class OpenRun:
             say(f"Unreadable images skipped: {count:,}, such as {first.place} ({first.reason}).")
         return encoded
 
-    def prepare(self, dataset: Dataset) -> tuple[Loop, Encoded]:
-        """Encodes the data and describes the run. Gives the loop and the validation data."""
+    def prepare(self, dataset: Dataset) -> Job:
+        """Encodes the data and describes the run."""
         run, config = self.run, self.config
-        encoded = self.encode(dataset.split("train") + dataset.split("val"))
+        encoded = self.encode(dataset.split("train") + dataset.split("val"), self.cluster)
         train, val = encoded.split("train"), encoded.split("val")
         require_split(len(train.examples), "train", dataset.source)
         require_split(len(val.examples), "val", dataset.source)
-        digest = _data_digest(encoded)
-        if run.exists() and run.description.data_digest != digest:
+        key = self.source.to_json() if self.source else None
+        description = Description(config, key, train.features.width, _data_digest(encoded))
+        self._check_workers(description)
+        if run.exists() and run.description.data_digest != description.data_digest:
             raise LynError(
                 f"{run.path} was trained on other images or annotations than {dataset.source} now "
                 "has: give a new --out"
             )
         texts = [text for example in train.examples for text in example.annotations]
-        vocabulary = run.vocabulary if run.exists() else build_vocabulary(texts, config.min_count)
-        key = self.source.to_json() if self.source else None
-        run.describe(Description(config, key, train.features.width, digest), vocabulary)
+        saved = self._labels(description, texts).to_json() if self.cluster.is_chief else None
+        labels = (Tags if config.task == "tags" else Vocabulary).from_json(
+            self.cluster.values(saved)[0]
+        )
+        run.describe(description, labels)
+        run.remember(train.examples, lambda: train.features.vectors(range(len(train.examples))))
         skipped = [*dataset.skipped, *encoded.skipped]
-        write_json_lines(run.path / "skipped.jsonl", map(dataclasses.asdict, skipped))
+        if run.writes:
+            write_json_lines(run.path / "skipped.jsonl", map(dataclasses.asdict, skipped))
         say(
             f"Training {config.method} on {len(train.examples):,} images with {len(texts):,} "
-            f"annotations and {len(vocabulary):,} words; {len(val.examples):,} images validate."
+            f"annotations and {len(labels):,} {'tags' if config.task == 'tags' else 'words'}; "
+            f"{len(val.examples):,} images validate."
             + (f" {len(skipped):,} skipped: see {run.path / 'skipped.jsonl'}." if skipped else "")
         )
-        return training_loop(run, train, val, self.compute), val
+        return Job(run, dataset, train, val, self.compute, self.cluster)
 
-    def evaluate(self, data: Encoded, split: str, metrics: Collection[str]) -> dict[str, Any]:
+    def train(self, job: Job) -> None:
+        method_of(self.config).train(job)
+
+    def evaluate(
+        self, data: Encoded, name: str, metrics: Collection[str], dataset: Dataset
+    ) -> dict[str, Any]:
+        """`dataset` has all the annotations of the training split."""
         left_out = {
-            key: f"not asked for: run `lyn evaluate RUN --split {split}`"
+            key: "not asked for: run `lyn evaluate RUN --split SPLIT`"
             + (" with --metrics spice oracle_spice" if "spice" in key else "")
-            for key in METRICS
+            for key in metrics_of(self.config)
             if key not in metrics
         }
         return evaluate_system(
             self.system,
             data,
-            self.run.evaluation(split),
+            self.run,
+            self.config,
+            self.run.evaluation(name),
             metrics=metrics,
             left_out=left_out,
-            seed=self.config.data_seed,
-            about={"model": model_digest(self.run, self.config), "data": _data_digest(data)},
+            about={"model": self.digest, "data": _data_digest(data)},
+            known={
+                text
+                for example in dataset.split("train") or self.run.training_examples
+                for text in example.annotations
+            },
         )
 
-    def evaluation(self, split: str) -> dict[str, Any] | None:
-        """The saved scores, if they are of the present model."""
-        folder = self.run.evaluation(split)
-        try:
-            if json.loads((folder / "about.json").read_bytes())["model"] == model_digest(
-                self.run, self.config
-            ):
-                return json.loads((folder / "metrics.json").read_bytes())
-        except (OSError, ValueError, KeyError):
-            pass
-        return None
-
-    def export(self, folder: Path) -> Path:
-        digest = model_digest(self.run, self.config)
-        if existing := current_export(folder, digest):
+    def export(self, folder: Path) -> Path | None:
+        """None for a method that has no graph."""
+        if existing := current_export(folder, self.digest):
             return existing
         portable = dataclasses.replace(self.compute, precision="float32", xla_attention=False)
-        system = load_system(self.run, self.config, portable)
+        system = method_of(self.config).load(self.run, self.config, portable)
+        if not isinstance(system, Exportable):
+            return None
         encoder = self.source.encoder("float32") if self.source else None
-        return write_export(system, encoder, self.run.description.width, folder, digest)
+        return write_export(folder, system, encoder, self.run, self.config, self.digest)
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
         source, precision = self.source, self.compute.precision
         encoded = source.fresh(examples, precision) if source else self.encode(examples)
         predictions = iter(self.system.predict(encoded.features))
         skipped = {entry.place: entry for entry in encoded.skipped}
-        return [skipped.get(example.name) or next(predictions) for example in examples]
+        results = [skipped.get(example.name) or next(predictions) for example in examples]
+        unknown = f"--method {self.config.method} knows only the images of its own data"
+        return [
+            result if isinstance(result, Skipped) or result.labels else Skipped(e.name, unknown)
+            for e, result in zip(examples, results, strict=True)
+        ]
+
+    def _labels(self, description: Description, texts: list[str]) -> Vocabulary | Tags:
+        if self.run.exists():
+            return self.run.labels
+        config = self.config
+        own: Any = (
+            Tags.build(texts)
+            if config.task == "tags"
+            else build_vocabulary(texts, config.min_count)
+        )
+        if not config.init_from:
+            return own
+        source = Run(config.init_from)
+        theirs = source.description
+        weights = [(part.encoder or {}).get("weights") for part in (theirs, description)]
+        if theirs.width != description.width or weights[0] != weights[1]:
+            raise LynError(
+                f"--init-from {source.path} was trained on other features than these: "
+                "use its encoder, or leave the flag out"
+            )
+        return own.after(source.labels)
+
+    def _check_workers(self, description: Description) -> None:
+        replicas, config = self.cluster.strategy.num_replicas_in_sync, self.config
+        ours = {"settings": config.identity() | {"encoder": None, "epochs": config.epochs}}
+        ours |= {"encoder or precision": (description.encoder or {}) | {"name": None}}
+        workers = self.cluster.values(ours | {"data": description.data_digest})
+        for index, worker in enumerate(workers):
+            for part in (part for part in worker if worker[part] != workers[0][part]):
+                raise LynError(
+                    f"worker {index} differs from the chief in its {part}: "
+                    "give all workers the same command and the same data"
+                )
+        if config.batch_size < replicas:
+            raise LynError(f"--batch-size must be at least {replicas}, the number of devices")
 
 
 def _data_digest(data: Encoded) -> str:

@@ -4,6 +4,7 @@ from helpers import ragged_features, random_captioner
 
 from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.systems.captioning import CaptionSystem
+from lyn_tf.systems.protocol import nll
 from lyn_tf.text import END, Vocabulary
 
 
@@ -25,4 +26,4 @@ def test_the_top_of_a_pool_is_that_of_scoring_every_pair(attention):
             np.testing.assert_allclose(loss[places], np.sort(loss)[:k], atol=1e-4)
 
     tokens = 3 * sum(map(len, labels))
-    assert system.nll(features, [pool] * 3) == pytest.approx(losses.sum() / tokens, rel=1e-5)
+    assert nll(system, features, [pool] * 3) == pytest.approx(losses.sum() / tokens, rel=1e-5)

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from helpers import ragged_features, random_captioner, random_labels
 
-from lyn_tf import Config, NeighborGroups, NeighborRefresh, NeighborTransfer, Objective
+from lyn_tf import Config, NeighborGroups, NeighborTransfer, Objective
 from lyn_tf.neighbors.index import find_neighbors
 from lyn_tf.training.optimizers import AdamW, optimizers
 
@@ -83,40 +83,3 @@ def test_two_replicas_make_the_step_of_one_dropout_included():
         step(batch)
     for one, two in zip(single.trainable_weights, double.trainable_weights, strict=True):
         np.testing.assert_allclose(one, two, atol=1e-4, err_msg=one.name)
-
-
-def test_a_users_own_model_learns_the_labels_it_never_saw_under_fit():
-    """Two clusters with two true classes each, of which a point shows one."""
-
-    class Classifier(keras.Model):
-        def __init__(self):
-            super().__init__()
-            self.dense = keras.layers.Dense(4, kernel_initializer="zeros")
-
-        def call(self, batch):
-            losses = -keras.ops.log_softmax(self.dense(batch["vector"]))
-            return tf.gather(losses, batch["labels"], batch_dims=1)
-
-    chance = np.random.default_rng(0)
-    cluster = np.arange(48) % 2
-    features = (chance.normal(size=(2, 200))[cluster] + chance.normal(size=(48, 200))).astype("f")
-    shown = 2 * cluster + chance.integers(0, 2, 48)
-
-    def unseen_probability(neighbors):
-        groups = NeighborGroups(features, shown[:, None], neighbors=neighbors, batch_size=16)
-        model = NeighborTransfer(Classifier(), groups, Objective(transfer_weight=4.0))
-        model.compile(keras.optimizers.Adam(0.01), keras.optimizers.Adam(0.001))
-        history = model.fit(
-            groups.dataset(),
-            epochs=8,
-            callbacks=[NeighborRefresh(groups)],
-            shuffle=False,
-            verbose=0,
-        ).history
-        probabilities = tf.nn.softmax(model.model.dense(features)).numpy()
-        return probabilities[np.arange(48), shown ^ 1].mean(), history
-
-    alone, _ = unseen_probability(0)
-    together, history = unseen_probability(8)
-    assert alone < 0.05 and together > 0.2
-    assert history["replaced_since_start"][0] == 0 < history["replaced_since_start"][-1]

@@ -7,16 +7,15 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY
-from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
-from tensorboard.util.tensor_util import make_ndarray
+from helpers import TINY, assert_same_state, events
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework.func_graph import FuncGraph
 
 from lyn_tf import Config, LynError, evaluate, fit
+from lyn_tf.config.config import OBJECTIVES
 from lyn_tf.neighbors import index
 from lyn_tf.runs import Run
-from lyn_tf.systems.methods import METHODS
+from lyn_tf.systems.captioners import training_loop
 from lyn_tf.training.state import under
 from lyn_tf.workflow.inputs import completed, read_data
 from lyn_tf.workflow.open_run import OpenRun
@@ -26,7 +25,7 @@ STEPS = TINY["max_images"] // TINY["batch_size"]
 
 def loop_of(out="run", **settings):
     config = completed(Config(**TINY | settings, out=out))
-    return OpenRun(Run(out), config).prepare(read_data(config, for_training=True))[0]
+    return training_loop(OpenRun(Run(out), config).prepare(read_data(config)))
 
 
 def after_step(loop, step, action):
@@ -35,22 +34,6 @@ def after_step(loop, step, action):
             action()
 
     loop.callbacks.callbacks.append(keras.callbacks.LambdaCallback(on_train_batch_end=hook))
-
-
-def events(run):
-    accumulator = EventAccumulator(str(Run(run).tensorboard), {"tensors": 0})
-    accumulator.Reload()
-    return {
-        tag: [(event.step, make_ndarray(event.tensor_proto)) for event in accumulator.Tensors(tag)]
-        for tag in accumulator.Tags()["tensors"]
-    }
-
-
-def assert_same_state(run, other):
-    ours, theirs = Run(run).latest_checkpoint(), Run(other).latest_checkpoint()
-    assert ours.keys() == theirs.keys()
-    for name, value in ours.items():
-        np.testing.assert_array_equal(value, theirs[name], err_msg=name)
 
 
 def test_a_run_stopped_during_a_rebuild_resumes_exactly(tiny):
@@ -127,7 +110,7 @@ def test_features_that_stay_on_a_device_give_the_same_run(tiny):
     opened = OpenRun(Run("run"), config)
     opened.compute = dataclasses.replace(opened.compute, on_gpu=True)
     with tf.device("CPU:1"):
-        loop, _ = opened.prepare(read_data(config, for_training=True))
+        loop = training_loop(opened.prepare(read_data(config)))
         loop.fit()
     assert loop.model.model.embedding.value.device.endswith("CPU:1")
     assert "image" in loop.groups.batch(0) and "regions" not in loop.groups.batch(0)
@@ -139,7 +122,7 @@ def test_mixed_precision_and_xla_train_alike_and_export_plain_float32():
     plain = loop_of("plain", **settings)
     plain.fit()
     fitted = fit(Config(**settings | {"precision": "bfloat16", "xla": True}, out="run"))
-    assert fitted.metrics["nll"] == pytest.approx(plain.standing.best_nll, abs=0.03)
+    assert fitted.metrics["nll"] == pytest.approx(plain.standing.best_score, abs=0.03)
     low, exact = (
         evaluate("run", metrics=["recall_at_100"], precision=precision)["recall_at_100"]
         for precision in ("bfloat16", "float32")
@@ -172,7 +155,7 @@ def test_lambda_zero_is_mle():
 
 @pytest.mark.slow
 def test_every_method_and_form_trains_a_model_of_its_own():
-    settings = [{"method": method} for method in METHODS] + [{"form": "printed"}]
+    settings = [{"method": method} for method in OBJECTIVES] + [{"form": "printed"}]
     kernels = set()
     for number, setting in enumerate(settings):
         loop_of(f"run{number}", epochs=1, **setting).fit()

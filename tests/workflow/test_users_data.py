@@ -1,13 +1,12 @@
 """Short runs from the kinds of data that users bring."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, flags, write_scenes
+from helpers import TINY, flags, lines, write_scenes
 from PIL import Image
 
 from lyn_tf import Config, LynError, fit, load
@@ -20,10 +19,6 @@ QUICK = TINY | {"epochs": 1}
 def write_table(path, rows):
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("image", "caption"), *rows])
-
-
-def lines(path):
-    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
 
 
 def test_a_table_with_a_damaged_a_copied_and_an_unlabelled_image(capsys):

@@ -1,12 +1,10 @@
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, lyn
+from helpers import TINY, lines, lyn
 from PIL import Image
 
 from lyn_tf import Config, LynError, evaluate, export, fit, load
@@ -17,34 +15,11 @@ from lyn_tf.text import END
 from lyn_tf.workflow.inputs import read_data
 from lyn_tf.workflow.open_run import OpenRun
 
-CLIENT = """
-import json, pathlib, sys
-import tensorflow as tf
-serve = (model := tf.saved_model.load(sys.argv[1])).signatures["serving_default"]
-out = serve(image=tf.constant([pathlib.Path(name).read_bytes() for name in sys.argv[2:]]))
-assert "lyn_tf" not in sys.modules
-captions = [[text.decode() for text in row] for row in out["captions"].numpy()]
-print(json.dumps({"captions": captions, "scores": out["scores"].numpy().tolist()}))
-"""
-
-
-def lines(path):
-    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
-
 
 def drawn(entries):
     for entry in entries:
         Path(entry["image"]).write_bytes(scene(entry["image"]).draw())
     return [entry["image"] for entry in entries]
-
-
-def test_a_process_with_only_tensorflow_gives_evaluates_captions(tiny):
-    expected = lines(tiny.run / "eval/val/lists.jsonl")[:5]
-    shutil.copytree(tiny.export, "served")
-    client = [sys.executable, "-I", "-c", CLIENT, "served", *drawn(expected)]
-    served = json.loads(subprocess.run(client, check=True, capture_output=True).stdout)
-    assert served["captions"] == [entry["captions"] for entry in expected]
-    np.testing.assert_allclose(served["scores"], [e["scores"] for e in expected], atol=1e-3)
 
 
 def test_predict_gives_the_same_from_the_run_and_the_export(tiny, capsys):
@@ -92,7 +67,7 @@ def test_evaluate_agrees_with_score_and_with_scoring_every_pair(tiny, capsys):
         assert json.loads(capsys.readouterr().out)[key] == pytest.approx(metrics[key])
 
     opened = OpenRun(run, run.description.config)
-    data = opened.encode(read_data(opened.config, for_training=False).split("test"))
+    data = opened.encode(read_data(opened.config).split("test"))
     pool = [[*run.vocabulary.encode(t), END] for e in data.examples for t in e.annotations]
     losses = opened.system.force(data.features, range(48), [pool] * 48)["loss"].sum(-1)
     owners = np.argsort(losses.round(3), axis=1, kind="stable")[:, :100] // 5

@@ -1,0 +1,96 @@
+"""Trains and evaluates what a pipeline still lacks, then writes its reports."""
+
+import gc
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.config.config import is_named_set
+from lyn_tf.console import say
+from lyn_tf.errors import LynError
+from lyn_tf.evaluation import metrics_of
+from lyn_tf.experiments.pipeline import Evaluation, Pipeline, Planned
+from lyn_tf.experiments.table import Table, tabulate
+from lyn_tf.files import csv_text, write_json, write_text
+from lyn_tf.runs import Run
+from lyn_tf.workflow.api import evaluate, fit
+from lyn_tf.workflow.inputs import completed, model_digest, overridden
+
+
+def run_pipeline(pipeline: Pipeline, folder: Path, *, train: bool = True) -> dict[str, Table]:
+    """Gives each evaluation's table. Without `train`, they hold only what is already there."""
+    if train:
+        _check_data(pipeline)
+    for number, planned in enumerate(pipeline.runs if train else (), 1):
+        run, config = Run(str(planned.config.out)), planned.config
+        trained = run.is_finished(config.epochs) and not completed(config).differences(
+            run.description.config
+        )
+        evaluations = pipeline.evaluations if planned.scored else []
+        lacking = [each for each in evaluations if _scores(planned, each) is None]
+        state = " is finished." if trained and not lacking else ""
+        say(f"Run {number} of {len(pipeline.runs)}: {run.path}{state}")
+        if not trained or config.export:
+            fit(config)
+        for each in (each for each in lacking if _scores(planned, each) is None):
+            located = {"data": config.data, "images": config.images, "features": config.features}
+            overrides = located | {"cache_dir": config.cache_dir} | each.overrides
+            wanted = [key for key in each.metrics if key in metrics_of(config)]
+            evaluate(run.path, each.split, metrics=wanted, name=each.name, **overrides)
+        gc.collect()  # a finished run's graphs are held by cycles
+
+    tables = {}
+    for each in pipeline.evaluations:
+        scored = [
+            (run, found) for run in pipeline.runs if run.scored and (found := _scores(run, each))
+        ]
+        if not scored:
+            raise LynError(f"no run of {pipeline.path} is finished: leave out --report-only")
+        tables[each.name] = table = tabulate(scored, each.metrics)
+        _report(pipeline, table, [run for run, _ in scored], each.name, folder / each.name)
+    return tables
+
+
+def _check_data(pipeline: Pipeline) -> None:
+    """A wrong path is told now, not after hours."""
+    for planned in pipeline.runs:
+        lacking = [each for each in pipeline.evaluations if _scores(planned, each) is None]
+        for data in [planned.config.data, *(each.overrides.get("data") for each in lacking)]:
+            if lacking and data and not is_named_set(data) and not Path(data).exists():
+                raise LynError(
+                    f"{pipeline.path}: there is no {data}; give the folder that holds it with "
+                    "--data-root"
+                )
+
+
+def _scores(planned: Planned, evaluation: Evaluation) -> dict[str, Any] | None:
+    """The saved scores, if they are of the finished model and none is lacking."""
+    run = Run(str(planned.config.out))
+    if not run.is_finished(planned.config.epochs):
+        return None
+    digest = model_digest(run, overridden(run, evaluation.overrides))
+    found = run.scores_of(digest).get(evaluation.name)
+    reasons = (found or {}).get("unavailable", {})
+    asked = all(not reasons.get(key, "").startswith("not asked") for key in evaluation.metrics)
+    return found if asked else None
+
+
+def _report(pipeline: Pipeline, table: Table, runs: list[Planned], name: str, folder: Path) -> None:
+    from lyn_tf.experiments.plots import write_plots
+    from lyn_tf.reports import compare_runs
+
+    write_text(folder / "table.md", table.markdown())
+    write_text(folder / "table.csv", csv_text(table.cells()))
+    write_json(folder / "table.json", table.to_json())
+    write_plots(table, pipeline.plots, folder)
+
+    # Only runs that were scored on the same images can be compared.
+    alike: dict[str, list[Path]] = {}
+    for path in dict.fromkeys(Path(str(run.config.out)) for run in runs):
+        with suppress(OSError):
+            about = json.loads((Run(path).evaluation(name) / "about.json").read_bytes())
+            alike.setdefault(about["data"], []).append(path)
+    for number, paths in enumerate(alike.values(), 1):
+        if len(paths) > 1:
+            say(compare_runs(paths, name, folder / f"set-{number}" if len(alike) > 1 else folder))

@@ -1,0 +1,70 @@
+"""What all the models of images share: seeded, named weights, and standardized features."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+
+class ImageModel(keras.Model):
+    """`precision` is that of products. Weights are float32."""
+
+    output_bias: keras.Variable
+
+    def __init__(
+        self, name: str, *, width: int, units: int, dropout: float, precision: str, seed: int
+    ) -> None:
+        super().__init__(name=name, dtype="float32")
+        self.width, self.units, self.dropout = width, units, dropout
+        self.precision = tf.as_dtype(precision)
+        self._chance = np.random.default_rng([seed, 1])
+        self.feature_mean = self._weight("feature_mean", np.zeros((2, width)), False)
+        self.feature_deviation = self._weight("feature_deviation", np.ones((2, width)), False)
+
+    def adapt(
+        self, mean: np.ndarray, deviation: np.ndarray, counts: np.ndarray | None = None
+    ) -> None:
+        """Standardizes features as in the training set, and starts from its tokens' `counts`."""
+        self.feature_mean.assign(mean)
+        self.feature_deviation.assign(deviation)
+        if counts is not None:
+            shares = (counts + 0.1) / (counts + 0.1).sum()
+            self.output_bias.assign(np.log(shares).astype(np.float32))
+
+    def _weight(self, name: str, start: np.ndarray, trainable: bool = True) -> keras.Variable:
+        variable = self.add_weight(start.shape, "zeros", name=name, trainable=trainable)
+        variable.assign(start.astype(np.float32))
+        return variable
+
+    def _kernel(self, name: str, inputs: int, outputs: int) -> keras.Variable:
+        return self._weight(name, self._chance.uniform(-1, 1, (inputs, outputs)) / np.sqrt(inputs))
+
+    def _embedding(self, words: int) -> keras.Variable:
+        return self._weight("embedding", self._chance.normal(0, 0.3, (words, self.units)))
+
+    def _gru(self) -> keras.layers.GRU:
+        first, second = self._chance.integers(2**31, size=2).tolist()
+        layer = keras.layers.GRU(
+            self.units,
+            kernel_initializer=keras.initializers.GlorotUniform(seed=first),
+            recurrent_initializer=keras.initializers.Orthogonal(seed=second),
+            return_sequences=True,
+            dtype="float32",
+        )
+        layer.build((None, None, self.units))
+        return layer
+
+    def _standard(self, features: tf.Tensor, *, regions: bool = False) -> tf.Tensor:
+        mean, deviation = (
+            v.value[int(regions)] for v in (self.feature_mean, self.feature_deviation)
+        )
+        return self._low((tf.cast(features, tf.float32) - mean) * (1 / deviation))
+
+    def _dense(self, rows: tf.Tensor, kernel: Any, bias: Any = None) -> tf.Tensor:
+        product = rows @ self._low(kernel.value)
+        return product if bias is None else tf.nn.bias_add(product, self._low(bias.value))
+
+    def _low(self, values: tf.Tensor) -> tf.Tensor:
+        """To the precision of products."""
+        return tf.cast(tf.convert_to_tensor(values), self.precision)

@@ -1,0 +1,34 @@
+"""The tagger: a two-layer MLP over the whole image's features, with a softmax over tags."""
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.models.base import ImageModel
+from lyn_tf.models.kernels import NO_DROPOUT, Dropout
+
+
+class Tagger(ImageModel):
+    def __init__(
+        self, *, tags: int, width: int, units: int, dropout: float = 0.0, seed: int = 0
+    ) -> None:
+        super().__init__(
+            "tagger", width=width, units=units, dropout=dropout, precision="float32", seed=seed
+        )
+        self.hidden_kernel = self._kernel("hidden_kernel", width, units)
+        self.hidden_bias = self._weight("hidden_bias", np.zeros(units))
+        self.output_kernel = self._weight("output_kernel", np.zeros((units, tags)))
+        self.output_bias = self._weight("output_bias", np.zeros(tags))
+        self.built = True
+
+    def log_probabilities(self, vector: tf.Tensor, drop: Dropout = NO_DROPOUT) -> tf.Tensor:
+        seen = drop.by_image(self._standard(vector))
+        hidden = drop.by_image(tf.nn.relu(self._dense(seen, self.hidden_kernel, self.hidden_bias)))
+        return tf.nn.log_softmax(self._dense(hidden, self.output_kernel, self.output_bias))
+
+    def call(self, inputs: dict[str, tf.Tensor], training: bool = False) -> dict[str, tf.Tensor]:
+        """The loss of each of `labels` [B, G, 1], and the mean loss of all tags."""
+        drop = Dropout.of(inputs, self.dropout if training else 0)
+        losses = -self.log_probabilities(inputs["vector"], drop)
+        loss = tf.gather(losses, inputs["labels"], batch_dims=1)
+        uniform = tf.reduce_mean(losses, 1)[:, None, None] + tf.zeros_like(loss)
+        return {"loss": loss, "uniform_loss": uniform}

@@ -1,0 +1,86 @@
+"""The model card that travels with an export."""
+
+import textwrap
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from lyn_tf.config.config import Config
+from lyn_tf.console import printable
+from lyn_tf.metrics.table import format_scores
+from lyn_tf.runs import Run
+
+
+def model_card(
+    run: Run, config: Config, scores: Mapping[str, dict[str, Any]], signatures: Mapping[str, Any]
+) -> str:
+    """`scores` has the `metrics.json` of each split on which this very model was evaluated."""
+    examples, kind = run.training_examples, "tags" if config.task == "tags" else "captions"
+    data = {
+        "source": Path(config.data or "built-in scenes").name,
+        "training images": f"{len(examples):,}",
+        "annotations": f"{sum(len(example.annotations) for example in examples):,}",
+        "vocabulary": f"{len(run.labels):,}",
+        "encoder": _short(config.encoder or "none: the user's own features"),
+    }
+    settings = config.identity() | {"epochs": config.epochs, "encoder": None}
+    given = "features" if run.description.encoder is None else "image"
+    instance = '{"b64": "BASE64_OF_THE_FILE"}' if given == "image" else "[[0.1, 0.2, ...]]"
+    sections = [
+        f"# A {config.task} model\n\nTrained by lyn_tf {version('lyn-tf')} with the method "
+        f"`{config.method}`. It knows only the subjects and the words of its training data, and "
+        f"repeats that data's biases. Its {kind} can be wrong, however high their scores.",
+        "## Data\n\n" + _block(f"{name}: {value}" for name, value in data.items()),
+        "## Scores",
+        *(_scores(split, metrics) for split, metrics in scores.items()),
+        *([] if scores else ["It has not been evaluated with these settings of decoding."]),
+        "## How to call it\n\nB is the batch. An input that cannot be decoded gets empty results.",
+        _block(
+            f"{name}({_specs(function.structured_input_signature[0])}) -> "
+            f"{_specs(function.structured_outputs)}"
+            for name, function in signatures.items()
+        ),
+        "Behind TF Serving, under the name `model`:",
+        _block(
+            [
+                f"""curl -d '{{"instances": [{{"{given}": {instance}}}]}}' """
+                "localhost:8501/v1/models/model:predict"
+            ]
+        ),
+        "## Settings\n\n"
+        + textwrap.indent(
+            textwrap.fill(
+                ", ".join(f"{k}={v!r}" for k, v in settings.items() if v is not None), 92
+            ),
+            "    ",
+        ),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _short(name: str) -> str:
+    """A folder's place on this machine is nobody else's business."""
+    return Path(name).name if Path(name).is_absolute() else name
+
+
+def _scores(split: str, metrics: dict[str, Any]) -> str:
+    values = {key: value for key, value in metrics.items() if isinstance(value, int | float)}
+    title = f"On the {values.pop('images'):,} images of the {split} split:"
+    return f"{title}\n\n{_block(format_scores(values, {}).splitlines())}"
+
+
+def _block(lines: Any) -> str:
+    """Indented, so that users' text is never read as Markdown."""
+    return "\n".join(f"    {printable(line)}" for line in lines)
+
+
+def _specs(parts: Any) -> str:
+    def one(name: str, part: tf.Tensor) -> str:
+        axes = ["B", *("?" if size is None else str(size) for size in part.shape[1:])]
+        return f"{name}: {part.dtype.name}[{', '.join(axes)}]"
+
+    named = parts.items() if isinstance(parts, dict) else ((part.name, part) for part in parts)
+    return ", ".join(one(name, part) for name, part in named)

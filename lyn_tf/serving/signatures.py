@@ -1,0 +1,91 @@
+"""The signatures of an export. Every input and output has the batch as its first axis."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from lyn_tf.decoding.beam import IMPOSSIBLE
+from lyn_tf.neighbors.projection import Projection
+from lyn_tf.systems.protocol import Exportable, ScoresLabels
+from lyn_tf.vision.encoders import Encoder
+from lyn_tf.vision.extraction import stored_form
+from lyn_tf.vision.pixels import decode_each
+
+Outputs = dict[str, tf.Tensor]
+
+
+class Seen(NamedTuple):
+    images: tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # vector, regions, region_mask
+    usable: tf.Tensor  # [B]
+
+
+def signatures(
+    system: Exportable, projection: Projection, encoder: Encoder | None, width: int, tags: bool
+) -> dict[str, Any]:
+    """Without an encoder, they all take features. An input that is no use gets an empty result."""
+    nothing = 0.0 if tags else IMPOSSIBLE
+    features = tf.TensorSpec([None, None, width], name="features")
+    picture = tf.TensorSpec([None], tf.string, name="image") if encoder else features
+    text = tf.TensorSpec([None], tf.string, name="tag" if tags else "caption")
+    encode = _encoding(encoder) if encoder else None
+    serve = tf.function(system.serve)  # so that the export holds it once
+
+    def from_features(rows: tf.Tensor) -> Seen:
+        return _seen(rows, has_whole=encoder is not None)
+
+    def see(given: tf.Tensor) -> Seen:
+        return from_features(encode(given) if encode else given)
+
+    def predict(seen: Seen) -> Outputs:
+        outputs = serve(*seen.images)
+        empty = {name: nothing if name == "scores" else "" for name in outputs}
+        return {name: tf.where(seen.usable[:, None], outputs[name], empty[name]) for name in empty}
+
+    def score(given: tf.Tensor, label: tf.Tensor) -> Outputs:
+        assert isinstance(system, ScoresLabels)
+        seen = see(given)
+        return {"score": tf.where(seen.usable, system.score(*seen.images, label), nothing)}
+
+    def embed(given: tf.Tensor) -> Outputs:
+        seen = see(given)
+        return {"embedding": tf.where(seen.usable[:, None], projection(seen.images[0]), 0.0)}
+
+    table: dict[str, tuple[Callable[..., Outputs], list[Any]]] = {
+        "serving_default": (lambda given: predict(see(given)), [picture]),
+        "from_features": (lambda rows: predict(from_features(rows)), [features]),
+        "embed": (embed, [picture]),
+    }
+    if encode:
+        table["encode"] = (lambda given: {"features": encode(given)}, [picture])
+    if isinstance(system, ScoresLabels):
+        table["score"] = (score, [picture, text])
+    return {
+        name: tf.function(function).get_concrete_function(*inputs)
+        for name, (function, inputs) in table.items()
+    }
+
+
+def _encoding(encoder: Encoder) -> Callable[[tf.Tensor], tf.Tensor]:
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def encode(image: tf.Tensor) -> tf.Tensor:
+        """[B, 1 + regions, width], all zeros for bytes that are no image."""
+        distinct, places = tf.unique(image)  # to score several labels, a client repeats an image
+        pixels, decoded = decode_each(distinct, encoder.key.size)
+        rows = tf.cast(stored_form(encoder.encode(pixels)), tf.float32)
+        return tf.gather(tf.where(decoded[:, None, None], rows, 0.0), places)
+
+    return encode
+
+
+def _seen(rows: tf.Tensor, *, has_whole: bool) -> Seen:
+    """An encoder's row 0 is the whole image. A user's features are regions, padded with zeros."""
+    finite = tf.reduce_all(tf.math.is_finite(rows), [1, 2])
+    rows = tf.where(finite[:, None, None], rows, 0.0)
+    if has_whole:
+        regions, usable = rows[:, 1:], tf.reduce_any(rows != 0, [1, 2])
+        return Seen((rows[:, 0], regions, tf.ones_like(regions[..., 0], tf.bool)), usable)
+    filled = tf.cast(tf.reduce_any(rows != 0, -1), tf.int32)
+    mask = (tf.cumsum(filled, 1, reverse=True) > 0) | (tf.range(tf.shape(rows)[1]) == 0)
+    counts = tf.reduce_sum(tf.cast(mask, tf.float32), 1, keepdims=True)
+    return Seen((tf.reduce_sum(rows, 1) / counts, rows, mask), finite)

@@ -1,0 +1,58 @@
+"""A run's training images, to be searched from any new image."""
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.neighbors.projection import Projection
+from lyn_tf.runs import Run
+from lyn_tf.training.state import Arrays, arrays_of, assign, prefixed, under
+from lyn_tf.vision.features import Features
+
+_EMBEDDED_AT_ONCE = 4096
+
+
+class Memory:
+    """Searches exactly, in stock ops: in the space of r(·), or if `frozen` in the encoder's."""
+
+    def __init__(self, run: Run, projection: Projection, *, frozen: bool = False) -> None:
+        self.examples, self._embed = (
+            run.training_examples,
+            (projection.initial if frozen else projection),
+        )
+        vectors = run.training_vectors()
+        starts = range(0, len(vectors), _EMBEDDED_AT_ONCE)
+        parts = [self._embed(np.array(vectors[at : at + _EMBEDDED_AT_ONCE])) for at in starts]
+        self._known = tf.Variable(tf.concat(parts, 0), trainable=False)
+        self.variables = [self._known, *(weight.value for weight in projection.weights)]
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def nearest(self, vector: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
+        """The cosines and the numbers of the k nearest, [B, k], or of all if there are fewer."""
+        cosines = tf.matmul(self._embed(vector), self._known, transpose_b=True)
+        return tuple(tf.math.top_k(cosines, min(k, len(self))))
+
+    def search(self, features: Features, k: int) -> tuple[np.ndarray, np.ndarray]:
+        chunks = features.chunks(max(1, min(256, 2**27 // len(self))))
+        found = [self.nearest(features.vectors(chunk), k) for chunk in chunks]
+        return np.concatenate([part[0] for part in found]), np.concatenate([p[1] for p in found])
+
+
+def load_projection(run: Run) -> Projection:
+    """r(·) at the run's best epoch. Where nothing is borrowed, it only standardizes."""
+    return projection_from(run.best())
+
+
+def untrained_projection(features: Features) -> Arrays:
+    """What `best.npz` holds of r(·) for a method that does not train one."""
+    projection = Projection(features.width, 1)
+    projection.adapt(*(part[0] for part in features.statistics))
+    return prefixed("projection", arrays_of(projection.weights))
+
+
+def projection_from(best: Arrays) -> Projection:
+    weights = under("projection", best)
+    projection = Projection(*weights["hidden_kernel"].shape)
+    assign(projection.weights, weights)
+    return projection

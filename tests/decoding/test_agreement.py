@@ -1,0 +1,19 @@
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.decoding.agreement import Agreement
+from lyn_tf.metrics.cider import Cider
+from lyn_tf.text import tokenize
+
+
+def test_agreement_is_the_sum_of_pairwise_cider():
+    chance = np.random.default_rng(0)
+    texts = [" ".join(chance.choice(list("abcdefghijkl"), n)) for n in chance.integers(0, 14, 60)]
+    corpus = [texts[start : start + 2] for start in range(0, 60, 2)]
+    groups = [chance.permutation(60)[:size] for size in (25, 1, 9)]
+    sentences = [[tokenize(texts[place]) for place in group] for group in groups]
+    pairs = Cider([list(map(tokenize, own)) for own in corpus]).pairwise(sentences, sentences)
+    expected = np.concatenate([matrix.sum(1) - matrix.diagonal() for matrix in pairs])
+    found = Agreement(corpus)(tf.constant(np.concatenate(groups)), np.repeat(range(3), (25, 1, 9)))
+    assert expected.max() > 1
+    np.testing.assert_allclose(found, expected, atol=1e-4)

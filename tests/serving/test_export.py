@@ -1,0 +1,145 @@
+import io
+import re
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf import wrappers_pb2 as wrappers
+from PIL import Image
+from servers import ROOT, b64, meta_graph, through_c_api, through_server
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+from lyn_tf import load
+from lyn_tf.datasets import Example
+from lyn_tf.datasets.scenes import scene
+from lyn_tf.runs import Run
+from lyn_tf.serving.export import WARM_UP, plain_path
+from lyn_tf.systems.memory import load_projection
+from lyn_tf.workflow.open_run import OpenRun
+
+SIGNATURES = {"serving_default", "from_features", "encode", "embed", "score"}
+
+
+def saved(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def awkward_images():
+    """A phone's rotated photograph, and a drawing whose background is transparent black."""
+    picture, exif = Image.open(io.BytesIO(scene("awkward").draw())), Image.Exif()
+    exif[0x0112] = 6
+    pixels = np.array(picture.convert("RGBA"))
+    pixels[(pixels == 255).all(-1)] = 0
+    return [
+        saved(picture.resize((900, 1200)).rotate(90, expand=True), "JPEG", exif=exif),
+        saved(Image.fromarray(pixels), "PNG"),
+    ]
+
+
+@pytest.mark.parametrize("server", [through_c_api, through_server])
+def test_every_signature_answers_as_the_run_does(tiny, server):
+    images = awkward_images() + [scene(f"new {number}").draw() for number in range(30)]
+    expected, run = load(tiny).predict(images), Run(tiny)
+    examples = [Example(str(n), "", (), lambda data=data: data) for n, data in enumerate(images)]
+    features = OpenRun(run, run.description.config).source.fresh(examples, "float32").features
+    rows = np.stack([features.load(image) for image in range(3)]).astype(float)
+    spans = [(0, 1), (0, 3), (0, 32), *((start, start + 3) for start in range(16))]
+    broken = [images[2], b"", images[0][:700], images[3], b"<html>"]
+    texts = [*expected[0].captions, "zebra " * 300]
+
+    features_in, encoded, embedded, scored, mixed, hopeless, *answers = server(
+        tiny.export,
+        [
+            ("from_features", {"features": rows.tolist()}),
+            ("encode", {"image": list(map(b64, images[:3]))}),
+            ("embed", {"image": [*map(b64, images[:3]), b64(b"no image")]}),
+            ("score", {"image": [b64(images[0])] * len(texts), "caption": texts}),
+            ("serving_default", {"image": list(map(b64, broken))}),
+            ("serving_default", {"image": [b64(b"no image")]}),
+            *(("serving_default", {"image": list(map(b64, images[a:b]))}) for a, b in spans),
+        ],
+        alone=9,
+    )
+    for (start, end), answer in zip([(0, 3), *spans], [features_in, *answers], strict=True):
+        assert answer["captions"] == [list(each.captions) for each in expected[start:end]]
+        scores = [each.scores for each in expected[start:end]]
+        np.testing.assert_allclose(answer["scores"], scores, atol=1e-3)
+    np.testing.assert_allclose(encoded["features"], rows, atol=1e-3)
+    np.testing.assert_allclose(
+        embedded["embedding"][:3], load_projection(run)(rows[:, 0]), atol=1e-3
+    )
+    assert not any(embedded["embedding"][3])
+    np.testing.assert_allclose(scored["score"], [*expected[0].scores, -1e9], atol=1e-3)
+    nothing, second, third = [""] * 4, list(expected[2].captions), list(expected[3].captions)
+    assert mixed["captions"] == [second, nothing, nothing, third, nothing]
+    assert hopeless == {"captions": [nothing], "scores": [[-1e9] * 4]}
+
+
+def test_the_graph_holds_only_stock_ops_and_every_tensor_is_batched(tiny):
+    graph = meta_graph(tiny.export)
+    functions = graph.graph_def.library.function
+    nodes = [*graph.graph_def.node, *(node for each in functions for node in each.node_def)]
+    ops = {node.op for node in nodes}
+    assert "DecodeJpeg" in ops and all(hasattr(tf.raw_ops, op) for op in ops)
+    assert not [op for op in ops if re.search("PyFunc|Xla|Scann|HashTable|Generator", op)]
+    assert not any(node.device for node in nodes if "CPU" not in node.device.upper())
+    assert {name for name in graph.signature_def if name[0] != "_"} == SIGNATURES
+    for name in SIGNATURES:
+        signature = graph.signature_def[name]
+        for key, info in [*signature.inputs.items(), *signature.outputs.items()]:
+            assert info.tensor_shape.dim[0].size == -1 and not key.endswith("_bytes"), (name, key)
+
+
+def test_each_weight_is_stored_once(tiny):
+    with plain_path(tiny.export) as folder:
+        stored = tf.train.list_variables(f"{folder}/variables/variables")
+    best = [
+        a for name, a in Run(tiny).best().items() if name.startswith(("averaged", "projection"))
+    ]
+    assert sorted(shape for _, shape in stored if shape) == sorted(list(a.shape) for a in best)
+
+
+def test_the_warm_up_requests_parse_and_run(tiny):
+    with plain_path(tiny.export) as folder:
+        model = tf.saved_model.load(folder)
+        records = [record.numpy() for record in tf.data.TFRecordDataset(f"{folder}/{WARM_UP}")]
+    requests = [PredictionLog.FromString(record).predict_log.request for record in records]
+    assert {request.model_spec.signature_name for request in requests} == SIGNATURES
+    for request in requests:
+        inputs = {key: tf.constant(tf.make_ndarray(value)) for key, value in request.inputs.items()}
+        outputs = model.signatures[request.model_spec.signature_name](**inputs)
+        assert all(len(value) == 1 and value.numpy().any() for value in outputs.values())
+
+
+def test_the_card_tells_the_data_the_settings_the_scores_and_the_call(tiny):
+    card = (tiny.export / "README.md").read_text("utf-8")
+    wanted = ["training images: 48", "units=16", f"{tiny.metrics['cider']:.4f}", "curl"]
+    assert all(part in card for part in wanted) and str(tiny.run.parent.parent) not in card
+    assert "serving_default(image: string[B]) -> captions: string[B, 4]" in card
+
+
+def batching_parameters():
+    """tensorflow-serving-api lacks this message, so the fields that we use are declared here."""
+    pool, kinds = descriptor_pool.DescriptorPool(), descriptor_pb2.FieldDescriptorProto
+    pool.AddSerializedFile(wrappers.DESCRIPTOR.serialized_pb)
+    file = descriptor_pb2.FileDescriptorProto(name="b.proto", dependency=[wrappers.DESCRIPTOR.name])
+    fields = file.message_type.add(name="Batching").field
+    names = ("max_batch_size", "batch_timeout_micros", "max_enqueued_batches", "num_batch_threads")
+    for number, name in enumerate(names, 1):
+        fields.add(name=name, number=number, type_name=".google.protobuf.Int64Value")
+    fields.add(name="pad_variable_length_inputs", number=7, type=kinds.TYPE_BOOL)
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Batching"))()
+
+
+def test_the_configurations_parse_and_agree():
+    folder = ROOT / "saved_models"
+    models = text_format.Parse((folder / "models.config").read_text(), ModelServerConfig())
+    assert [model.base_path for model in models.model_config_list.config] == ["/models/demo"]
+    batching = text_format.Parse((folder / "batching.config").read_text(), batching_parameters())
+    assert batching.max_batch_size.value >= 32 and not batching.pad_variable_length_inputs
+    named = re.findall(r"=/models/(\S+)", (folder / "compose.yaml").read_text())
+    assert named == ["models.config", "batching.config"]

@@ -1,0 +1,78 @@
+"""The package as others get it, outside the checkout, and the examples as they run them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from helpers import TINY, flags
+
+from lyn_tf.datasets.scenes import scene
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*words, cwd):
+    done = subprocess.run(words, cwd=cwd, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix" or not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_trains_and_predicts_in_an_empty_folder(source, tmp_path):
+    """A new environment, which borrows the dependencies from this one, but not the package."""
+    project, empty, scripts = tmp_path / "project", tmp_path / "empty", tmp_path / "env/bin"
+    shutil.copytree(ROOT / "lyn_tf", project / "lyn_tf", ignore=shutil.ignore_patterns("*.pyc"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, project)
+    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    if source == "wheel":
+        run(scripts / "pip", "wheel", "--no-deps", "./project", cwd=tmp_path)
+        (target,) = tmp_path.glob("*.whl")
+    else:
+        nobody = ["-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+        for words in (["init"], ["add", "."], [*nobody, "commit", "-m", "All"]):
+            run("git", *words, cwd=project)
+        target = f"git+{project.as_uri()}"
+    run(scripts / "pip", "install", "--no-deps", target, cwd=tmp_path)
+    shutil.rmtree(project)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    def files(package):
+        found = (path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc")
+        return {path.relative_to(package) for path in found}
+
+    assert files(packages / "lyn_tf") == files(ROOT / "lyn_tf")
+    empty.mkdir()
+    where = run(scripts / "python", "-c", "import lyn_tf; print(lyn_tf.__file__)", cwd=empty)
+    assert where.startswith(str(packages))
+    run(scripts / "lyn", "train", *flags(TINY), cwd=empty)
+    (empty / "new.png").write_bytes(scene("new").draw())
+    printed = run(
+        scripts / "lyn", "predict", "saved_models/builtin", "new.png", "--json", cwd=empty
+    )
+    assert len(json.loads(printed)["captions"]) == TINY["beam_size"]
+
+
+def example(name, folder):
+    path = ROOT / "examples" / name
+    assert len(path.read_text("utf-8").splitlines()) < 30
+    return run(sys.executable, path, cwd=folder).splitlines()
+
+
+@pytest.mark.slow
+def test_the_example_of_the_python_api(tmp_path):
+    best = example("train_and_caption.py", tmp_path)[1]
+    assert "red" in best and "blue" in best
+
+
+def test_the_example_of_a_users_own_model(tmp_path):
+    """Without neighbors it is under 0.05. The truth is 0.5."""
+    assert float(example("own_keras_model.py", tmp_path)[-1].split()[-1]) > 0.2
