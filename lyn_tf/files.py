@@ -60,6 +60,16 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def check_replaceable(path: Path, openings: Iterable[str], kind: str) -> None:
+    """A slip of the hand must not replace someone's annotations, or their paper."""
+    if path.is_dir():
+        raise LynError(f"{path} is a folder: name a file in it")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not file.read(4096).startswith(tuple(map(str.encode, openings))):
+                raise LynError(f"{path} exists and is not an earlier {kind}: give a new name")
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         # A file name that is not UTF-8 becomes an escape, which JSON reads back as it was.

@@ -10,12 +10,13 @@ from lyn_tf.config.reading import Reading
 from lyn_tf.console import say
 from lyn_tf.datasets import SPLITS
 from lyn_tf.errors import LynError
+from lyn_tf.files import check_replaceable
 from lyn_tf.rating.results import with_ratings
 from lyn_tf.rating.study import Study
 from lyn_tf.reports.comparison import compare
-from lyn_tf.reports.formats import as_json, as_text
+from lyn_tf.reports.formats import OPENINGS, as_json, as_text
 from lyn_tf.reports.lineup import Lineup, read_lineup
-from lyn_tf.reports.writing import GALLERY_SIZE, check_replaceable, write
+from lyn_tf.reports.writing import GALLERY_SIZE, write
 
 _FILES = {"csv": "csv", "markdown": "md", "latex": "tex", "html": "html"}  # flag to format
 
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     paths = {kind: path for name, kind in _FILES.items() if (path := getattr(arguments, name))}
     for kind, path in paths.items():
-        check_replaceable(kind, path)
+        check_replaceable(path, [OPENINGS[kind]], "comparison")
     if arguments.gallery < 0:
         raise LynError(f"--gallery must be at least 0, not {arguments.gallery}")
     studies = [Study(path) for path in arguments.ratings]

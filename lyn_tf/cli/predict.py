@@ -12,7 +12,7 @@ from lyn_tf.config.config import Config
 from lyn_tf.console import printable, progress, say
 from lyn_tf.datasets import Example, Skipped, find_images, read, read_features
 from lyn_tf.errors import LynError
-from lyn_tf.files import csv_text, write_text
+from lyn_tf.files import check_replaceable, csv_text, write_text
 from lyn_tf.runs import Run
 from lyn_tf.workflow.api import load
 from lyn_tf.workflow.inputs import DECODING, HARDWARE, READING, overridden
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not examples:
         raise LynError("nothing to predict for: name images or folders, or give --unlabelled")
     if arguments.csv:
-        _check_replaceable(Path(arguments.csv))
+        check_replaceable(Path(arguments.csv), _HEADERS.values(), "table of predictions")
     if arguments.top < 1:
         raise LynError(f"--top must be at least 1, not {arguments.top}")
     if (trained := Run(arguments.model)).exists() and trained.description.config.task == "tags":
@@ -125,11 +125,3 @@ def _examples(name: str) -> list[Example]:
     if path.suffix.lower() in FEATURE_SUFFIXES:
         return [Example(key, "", (), features=rows) for key, rows in read_features(path).items()]
     return [Example(name, "", (), path)]
-
-
-def _check_replaceable(path: Path) -> None:
-    """A slip of the hand must not replace someone's annotations."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if file.readline(100) not in map(str.encode, _HEADERS.values()):
-                raise LynError(f"{path} exists and holds something else: give --csv a new name")

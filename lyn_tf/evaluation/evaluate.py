@@ -23,11 +23,10 @@ from lyn_tf.metrics import (
     score_captions,
     score_tags,
 )
-from lyn_tf.runs import Run
+from lyn_tf.runs import EVALUATION_VERSION, Run
 from lyn_tf.systems.protocol import HoldsOut, Prediction, RanksPools, ScoresLabels, System
 from lyn_tf.vision.extraction import Encoded
 
-VERSION = 1
 POOL_IMAGES = 1000
 POOL_TOP = 100
 
@@ -86,7 +85,7 @@ def evaluate_system(
         ({"image": name} | of_lists.per_image[name] | scores.per_image[name] for name in lists),
     )
     write_json(folder / "metrics.json", result)
-    write_json(folder / "about.json", {"version": VERSION} | about)
+    write_json(folder / "about.json", {"version": EVALUATION_VERSION} | about)
     return result
 
 

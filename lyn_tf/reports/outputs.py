@@ -11,10 +11,8 @@ from typing import Any
 from lyn_tf.errors import LynError
 from lyn_tf.files import check_version
 from lyn_tf.metrics import LIST_LENGTH
-from lyn_tf.runs import Run
+from lyn_tf.runs import EVALUATION_VERSION, Run
 from lyn_tf.text import tokenize
-
-EVALUATION_VERSION = 1
 
 Texts = Mapping[str, Sequence[str]]  # by image
 

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.errors import LynError
 from lyn_tf.files import write_text
 from lyn_tf.reports.comparison import Comparison, compare
-from lyn_tf.reports.formats import OPENINGS, as_csv, as_json, as_latex, as_markdown
+from lyn_tf.reports.formats import as_csv, as_json, as_latex, as_markdown
 from lyn_tf.reports.lineup import read_lineup
 
 GALLERY_SIZE = 200
@@ -43,14 +42,3 @@ def write(
             write_text(path, as_html(comparison, overrides, gallery_size))
         else:
             write_text(path, _FORMATS[kind](comparison))
-
-
-def check_replaceable(kind: str, path: Path) -> None:
-    """A slip of the hand must not replace someone's annotations, or their paper."""
-    if path.is_dir():
-        raise LynError(f"{path} is a folder: name a file in it")
-    if path.is_file() and path.stat().st_size:
-        opening = OPENINGS[kind].encode()
-        with path.open("rb") as file:
-            if file.read(len(opening)) != opening:
-                raise LynError(f"{path} exists and is not an earlier comparison: give a new name")

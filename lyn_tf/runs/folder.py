@@ -23,6 +23,7 @@ from lyn_tf.text import Tags, Vocabulary
 from lyn_tf.textfiles import parse_json, read_text
 
 VERSION = 1
+EVALUATION_VERSION = 1
 KEPT_CHECKPOINTS = 2
 
 Arrays = dict[str, np.ndarray]

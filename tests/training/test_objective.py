@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 
 from lyn_tf import Config, Objective
-from lyn_tf.systems.methods import METHODS, objective_of
+from lyn_tf.config.config import OBJECTIVES
+from lyn_tf.systems.job import objective_of
 from lyn_tf.training.objective import similarity
 
 OWN, NEIGHBORS = 2, 3
@@ -60,7 +61,7 @@ def ours(objective, loss, k, visual, neighbors=NEIGHBORS):
 
 
 @pytest.mark.parametrize("form", ["anchored", "printed"])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", OBJECTIVES)
 def test_values_and_gradients_are_those_of_the_equations(method, form):
     config = Config(method=method, form=form, transfer_weight=0.7, penalty_weight=3.0)
     objective = objective_of(config)
