@@ -13,6 +13,7 @@ from benchmarks.timing import Skip, compared, in_pytorch, interleaved, spread
 from lyn_tf import Config, NeighborGroups, NeighborTransfer
 from lyn_tf.datasets import Example, read
 from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.rules import Rules
 from lyn_tf.models.captioner import Captioner
 from lyn_tf.neighbors.index import find_neighbors, search_exact
 from lyn_tf.runs import Run
@@ -75,7 +76,7 @@ def step(options: Namespace, scratch: Path) -> Row:
 def beam(options: Namespace, scratch: Path) -> Row:
     regions = _regions()[:16]
     vocabulary = Vocabulary.build([f"w{word}" for word in range(WORDS - 4)], 1)
-    search = BeamSearch(BEAMS, max_length=STEPS - 1, min_length=STEPS - 1)
+    search = BeamSearch(BEAMS, Rules(max_length=STEPS - 1, min_length=STEPS - 1))
     system = CaptionSystem(_captioner(options), vocabulary, search)
     features = Features.from_array(regions)
     workload = _workload(options, scratch, regions)

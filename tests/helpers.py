@@ -73,6 +73,15 @@ def ragged_features(chance, images, width=6):
     return Features(rows.__getitem__, range(images))
 
 
+def obeys(words, rules):
+    """Whether the words of a caption keep to the rules of decoding."""
+    size = rules.no_repeat
+    grams = [tuple(words[at : at + size]) for at in range(len(words) - size + 1)] if size else []
+    ends_well = words[-1] not in rules.open_words or len(words) == rules.max_length
+    fits = rules.min_length <= len(words) <= rules.max_length and min(words) > UNKNOWN
+    return fits and ends_well and len(set(grams)) == len(grams)
+
+
 def write_scenes(folder, count):
     """Draws scenes into `folder`. Gives each file's name and its true captions."""
     folder.mkdir(parents=True, exist_ok=True)

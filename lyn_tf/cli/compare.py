@@ -8,7 +8,6 @@ from typing import Any
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.config.reading import Reading
 from lyn_tf.console import say
-from lyn_tf.datasets import SPLITS
 from lyn_tf.errors import LynError
 from lyn_tf.files import check_replaceable
 from lyn_tf.rating.results import with_ratings
@@ -75,7 +74,7 @@ def add_systems(parser: argparse.ArgumentParser, count: str) -> None:
         help="Run folders, and other systems' results files.",
     )
     parser.add_argument(
-        "--split", choices=SPLITS, help="[test; val where the runs have only that evaluated]"
+        "--split", help="Or an evaluation's --name. [test; val where the runs have only that]"
     )
     parser.add_argument(
         "--references", metavar="PATH", help="For results files. [those of the runs]"

@@ -56,7 +56,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "weight_decay": 0.0,
         "averaging": 0.0,
         "epochs": 50,
-        "beam_size": 20,
+        "decoding": "beam",
     },
 }
 # What a preset changes for tags.
@@ -226,12 +226,48 @@ class Config(Reading):
         below=1,
     )
 
+    decoding: Literal["consensus", "beam", "sample"] = setting(
+        "consensus", "How an image's captions are found and chosen.", group=DECODING
+    )
     beam_size: int = setting(
         20, "Beams, and so captions an image.", group=DECODING, at_least=1, below=1001
     )
     min_length: int = setting(1, "The fewest words in a caption.", group=DECODING, at_least=1)
     length_penalty: float = setting(
         0.0, "Above 0, the search favors longer captions.", group=DECODING, at_least=0, below=10
+    )
+    beam_groups: int = setting(
+        1,
+        "Above 1, diverse beam search with this many groups.",
+        group=DECODING,
+        at_least=1,
+        below=51,
+    )
+    diversity: float = setting(
+        0.5, "What a group pays for an earlier one's word.", group=DECODING, at_least=0, below=1e4
+    )
+    temperature: float = setting(
+        0.7, "Of sampling. Higher is more varied.", group=DECODING, at_least=0.01, below=100
+    )
+    top_k: int | None = setting(
+        None, "Sample among this many words a step. [all]", group=DECODING, at_least=1, below=2**31
+    )
+    top_p: float | None = setting(
+        None,
+        "Sample among the best words that have this much probability. [all]",
+        group=DECODING,
+        at_least=0,
+        below=1.001,
+    )
+    no_repeat: int | None = setting(
+        None,
+        "Never repeat this many words in a row; 0 allows it. [3; 0 for beam]",
+        group=DECODING,
+        at_least=0,
+        below=21,
+    )
+    clean_endings: bool | None = setting(
+        None, 'Never end on a word such as "a" or "on". [yes; no for beam]', group=DECODING
     )
 
     precision: Literal["auto", "float32", "bfloat16"] = setting(

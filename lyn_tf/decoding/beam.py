@@ -1,19 +1,14 @@
 """Batched beam search, in stock TensorFlow ops. Shapes: B images, K beams, V words."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from lyn_tf.text import END, PAD, START, UNKNOWN
-
-# The score of a beam that holds nothing, when fewer than K captions exist. JSON has no infinity.
-IMPOSSIBLE = -1e9
-
-# (each row's image, its last word, its row of the state; the state)
-#   -> (log-probabilities [rows, V], the new state with one row for each)
-Step = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]
+from lyn_tf.decoding.lists import Listed, Step
+from lyn_tf.decoding.rules import FIRST_WORD, IMPOSSIBLE, Rules
+from lyn_tf.text import END, PAD, START
 
 
 @dataclass(frozen=True)
@@ -21,19 +16,23 @@ class BeamSearch:
     """Beams are ranked by log-probability / ((5 + words) / 6) ** length_penalty (Wu et al. 2016).
 
     A finished caption keeps its place until better ones push it out, and costs no more work.
+
+    With several `groups` it is diverse beam search (Vijayakumar et al. 2016): each group searches
+    by itself, and pays `diversity` for every earlier group's beam that took its word at this step.
     """
 
-    beams: int
-    max_length: int
-    min_length: int = 1
+    size: int
+    rules: Rules
     length_penalty: float = 0.0
+    groups: int = 1
+    diversity: float = 0.0
 
-    def __call__(self, step: Step, state: Any, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """`state` has one row an image. Gives tokens [B, K, T] and scores [B, K], best first.
+    @property
+    def rows(self) -> int:
+        return self.size
 
-        A score is the caption's log-probability, end token included, whatever the penalty.
-        """
-        beams = self.beams
+    def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Listed:
+        beams, rules, images = self.size, self.rules, tf.shape(vector)[0]
 
         def advance(
             length: tf.Tensor,
@@ -45,18 +44,17 @@ class BeamSearch:
             state: Any,
         ) -> Any:
             places = tf.cast(tf.where(going), tf.int32)
-            log_probabilities, state = step(
-                places[:, 0], tf.gather_nd(tokens[:, :, -1], places), rows, state
-            )
+            history = tf.gather_nd(tokens, places)
+            log_probabilities, state = step(places[:, 0], history[:, -1], rows, state)
+            log_probabilities = rules.without_repeats(log_probabilities, history)
 
             # A beam offers its end and its K best words. A finished beam offers only itself.
-            words_from = UNKNOWN + 1
-            count = tf.minimum(beams, tf.shape(log_probabilities)[1] - words_from)
-            gains, words = tf.math.top_k(log_probabilities[:, words_from:], count)
-            ending = tf.where(length >= self.min_length, log_probabilities[:, END], IMPOSSIBLE)
-            gains = tf.where(length < self.max_length, gains, IMPOSSIBLE)
+            count = tf.minimum(beams, tf.shape(log_probabilities)[1] - FIRST_WORD)
+            gains, words = tf.math.top_k(log_probabilities[:, FIRST_WORD:], count)
+            ending = tf.where(rules.may_end(history), log_probabilities[:, END], IMPOSSIBLE)
+            gains = tf.where(rules.may_go_on(history), gains, IMPOSSIBLE)
             offers = tf.concat([ending[:, None], gains], 1) + tf.gather_nd(scores, places)[:, None]
-            words = tf.pad(words + words_from, [[0, 0], [1, 0]], constant_values=END)
+            words = tf.pad(words + FIRST_WORD, [[0, 0], [1, 0]], constant_values=END)
             lengths = length + tf.cast(words != END, tf.int32)
             offer_ranks = tf.where(offers > IMPOSSIBLE / 2, offers / self._penalty(lengths), offers)
 
@@ -67,36 +65,55 @@ class BeamSearch:
                 table = tf.tensor_scatter_nd_update(table, places, of_going)
                 return tf.reshape(table, [images, beams * (count + 1)])
 
-            ranks, chosen = tf.math.top_k(by_image(offer_ranks, ranks, IMPOSSIBLE), beams)
-            scores = tf.gather(by_image(offers, scores, IMPOSSIBLE), chosen, batch_dims=1)
-            words = tf.gather(
-                by_image(words, tf.fill([images, beams], PAD), PAD), chosen, batch_dims=1
+            tables = (
+                by_image(offer_ranks, ranks, IMPOSSIBLE),
+                by_image(offers, scores, IMPOSSIBLE),
+                by_image(words, tf.fill([images, beams], PAD), PAD),
             )
+            chosen = self._choose(tables[0], tables[2], count + 1)
+            ranks, scores, words = (tf.gather(table, chosen, batch_dims=1) for table in tables)
             parents = chosen // (count + 1)
             tokens = tf.concat([tf.gather(tokens, parents, batch_dims=1), words[..., None]], 2)
 
             rows = tf.scatter_nd(places, tf.range(tf.shape(places)[0]), [images, beams])
-            going = (words >= words_from) & (scores > IMPOSSIBLE / 2)
+            going = (words >= FIRST_WORD) & (scores > IMPOSSIBLE / 2)
             rows = tf.boolean_mask(tf.gather(rows, parents, batch_dims=1), going)
             return length + 1, tokens, scores, ranks, going, rows, state
 
-        first = tf.tile([tf.range(beams) == 0], [images, 1])
+        starts = [group.start for group in self._groups()]
+        first = tf.tile([np.isin(range(beams), starts).tolist()], [images, 1])
         scores = tf.where(first, 0.0, IMPOSSIBLE)
         any_rows = tf.nest.map_structure(
             lambda part: tf.TensorShape([None, *part.shape[1:]]), state
         )
-        begun = tf.fill([images, beams, 1], START)
+        begun, rows = tf.fill([images, beams, 1], START), tf.repeat(tf.range(images), len(starts))
         shapes = (tf.TensorShape([None] * rank) for rank in (0, 3, 2, 2, 2, 1))
-        _, tokens, scores, *_ = tf.while_loop(
+        _, tokens, scores, ranks, *_ = tf.while_loop(
             lambda length, tokens, scores, ranks, going, *_: tf.reduce_any(going),
             advance,
-            (tf.constant(0), begun, scores, scores, first, tf.range(images), state),
+            (tf.constant(0), begun, scores, scores, first, rows, state),
             (*shapes, any_rows),
         )
-        exists = scores > IMPOSSIBLE / 2
-        return tf.where(exists[..., None], tokens[..., 1:], PAD), tf.where(
-            exists, scores, IMPOSSIBLE
-        )
+        listed = Listed(tokens[..., 1:], scores)
+        listed = listed.keep(listed.exists())
+        return listed.best(beams, ranks) if len(starts) > 1 else listed
+
+    def _groups(self) -> list[range]:
+        parts = np.array_split(range(self.size), min(self.groups, self.size))
+        return [range(part[0], part[-1] + 1) for part in parts]
+
+    def _choose(self, ranks: tf.Tensor, words: tf.Tensor, each: tf.Tensor) -> tf.Tensor:
+        """The places of the offers that are taken, [B, K]. A beam makes `each` offers."""
+        chosen: list[tf.Tensor] = []
+        for group in self._groups():
+            own = slice(group.start * each, group.stop * each)
+            values = ranks[:, own]
+            if chosen:
+                taken = tf.gather(words, tf.concat(chosen, 1), batch_dims=1)[:, None]
+                same = (words[:, own, None] == taken) & (taken >= FIRST_WORD)
+                values -= self.diversity * tf.reduce_sum(tf.cast(same, tf.float32), 2)
+            chosen.append(tf.math.top_k(values, len(group))[1] + own.start)
+        return tf.concat(chosen, 1)
 
     def _penalty(self, lengths: tf.Tensor) -> tf.Tensor | float:
         if not self.length_penalty:

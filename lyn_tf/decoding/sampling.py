@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lyn_tf.decoding.beam import Step
+from lyn_tf.decoding.lists import Listed, Step
+from lyn_tf.decoding.rules import FIRST_WORD, IMPOSSIBLE, Rules
 from lyn_tf.text import END, START
 
 
@@ -16,10 +17,16 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampler:
-    """At temperature 1 the draws follow the model exactly: no word is banned. At 0 it is greedy."""
+    """By default the draws follow the model exactly, with no token barred. Temperature 0 is greedy.
+
+    `top_k` keeps that many words a step, and `top_p` the fewest that have that much probability.
+    """
 
     max_length: int
     temperature: float = 1.0
+    top_k: int | None = None
+    top_p: float | None = None
+    rules: Rules | None = None
 
     def __call__(
         self,
@@ -28,19 +35,37 @@ class Sampler:
         image: tf.Tensor,  # [C], sorted: the image of each caption
         seed: tf.Tensor,
         prefix: Drawn | None = None,  # tokens that are given rather than drawn
-    ) -> Drawn:
+        each: int | None = None,
+    ) -> tuple[Drawn, tf.Tensor]:
+        """Gives the captions, and their log-probabilities under the model.
+
+        Where every image has `each` captions, all images use the same random numbers, so that
+        what one gets does not depend on its batch.
+        """
         count, most = tf.size(image), self.max_length + 1
 
         def advance(
             length: tf.Tensor,
             drawn: Drawn,
+            scores: tf.Tensor,
             going: tf.Tensor,  # the captions that have not ended
-            words: tf.Tensor,
-            rows: tf.Tensor,
+            rows: tf.Tensor,  # of `state`, one for each of those
             state: Any,
         ) -> Any:
-            log_probabilities, state = step(tf.gather(image, going), words, rows, state)
-            words = self._choose(log_probabilities, tf.random.fold_in(seed, length))
+            history = tf.gather(drawn.tokens[:, :length], going)
+            history = tf.pad(history, [[0, 0], [1, 0]], constant_values=START)
+            # Captions that are alike so far share one row of the model's work.
+            keys = tf.cast(rows, tf.int64) * 2**31 + tf.cast(history[:, -1], tf.int64)
+            distinct, shared = tf.unique(keys)
+            first = tf.math.unsorted_segment_min(tf.range(tf.size(keys)), shared, tf.size(distinct))
+            images, history, rows = (
+                tf.gather(part, first) for part in (tf.gather(image, going), history, rows)
+            )
+            log_probabilities, state = step(images, history[:, -1], rows, state)
+            log_probabilities = self._allowed(log_probabilities, history)
+
+            logits, fresh = self._logits(log_probabilities), tf.random.fold_in(seed, length)
+            words = self._choose(tf.gather(logits, shared), fresh, going, each)
             places = tf.stack([going, tf.fill(tf.shape(going), length)], 1)
             if prefix is not None:
                 given = tf.gather_nd(drawn.mask, places)
@@ -49,29 +74,80 @@ class Sampler:
                 tf.tensor_scatter_nd_update(drawn.tokens, places, words),
                 tf.tensor_scatter_nd_update(drawn.mask, places, tf.ones_like(words, tf.bool)),
             )
-            rows = tf.cast(tf.where(words != END)[:, 0], tf.int32)
-            return length + 1, drawn, tf.gather(going, rows), tf.gather(words, rows), rows, state
+            gains = tf.gather_nd(log_probabilities, tf.stack([shared, words], 1))
+            scores = tf.tensor_scatter_nd_add(scores, going[:, None], gains)
+            kept = tf.where(words != END)[:, 0]
+            return length + 1, drawn, scores, tf.gather(going, kept), tf.gather(shared, kept), state
 
         tokens, mask = prefix or Drawn(
             tf.zeros([count, 0], tf.int32), tf.zeros([count, 0], tf.bool)
         )
         rest = [[0, 0], [0, most - tf.shape(tokens)[1]]]
         drawn = Drawn(tf.pad(tokens * tf.cast(mask, tf.int32), rest), tf.pad(mask, rest))
-        begun = (tf.constant(0), drawn, tf.range(count), tf.fill([count], START), image, state)
+        begun = (tf.constant(0), drawn, tf.zeros([count]), tf.range(count), image, state)
         shapes = tf.nest.map_structure(_with_any_rows, begun)
-        length, drawn, *_ = tf.while_loop(
-            lambda length, drawn, going, *_: (length < most) & (tf.size(going) > 0),
+        length, drawn, scores, *_ = tf.while_loop(
+            lambda length, drawn, scores, going, *_: (length < most) & (tf.size(going) > 0),
             advance,
             begun,
             shapes,
         )
-        return Drawn(drawn.tokens[:, :length], drawn.mask[:, :length])
+        return Drawn(drawn.tokens[:, :length], drawn.mask[:, :length]), scores
 
-    def _choose(self, log_probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        if not self.temperature:
-            return tf.argmax(log_probabilities, 1, tf.int32)
-        logits = log_probabilities / self.temperature
-        return tf.random.stateless_categorical(logits, 1, seed, tf.int32)[:, 0]
+    def _allowed(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
+        if self.rules is None:
+            return log_probabilities
+        log_probabilities = self.rules.without_repeats(log_probabilities, history)
+        tokens = tf.range(tf.shape(log_probabilities)[1])
+        words = (tokens >= FIRST_WORD) & self.rules.may_go_on(history)
+        ending = (tokens == END) & tf.reshape(self.rules.may_end(history), [-1, 1])
+        return tf.where(words | ending, log_probabilities, IMPOSSIBLE)
+
+    def _logits(self, log_probabilities: tf.Tensor) -> tf.Tensor:
+        logits = log_probabilities / (self.temperature or 1.0)
+        if self.top_k is None and self.top_p is None:
+            return logits
+        words = tf.shape(logits)[1]
+        best = tf.math.top_k(logits, tf.minimum(self.top_k or words, words))[0]
+        if self.top_p is not None:
+            kept = tf.cumsum(tf.nn.softmax(best), 1, exclusive=True) <= self.top_p
+            best = tf.where(kept, best, best[:, :1])
+        return tf.where(logits >= tf.reduce_min(best, 1, keepdims=True), logits, IMPOSSIBLE)
+
+    def _choose(
+        self, logits: tf.Tensor, seed: tf.Tensor, captions: tf.Tensor, each: int | None
+    ) -> tf.Tensor:
+        if self.temperature and each is None:
+            return tf.random.stateless_categorical(logits, 1, seed, tf.int32)[:, 0]
+        if self.temperature:  # with Gumbel noise, a change in the last bits rarely changes a word
+            uniform = tf.random.stateless_uniform([each, tf.shape(logits)[1]], seed, 1e-12, 1.0)
+            logits -= tf.gather(tf.math.log(-tf.math.log(uniform)), captions % each)
+        return tf.math.top_k(logits, 1)[1][:, 0]
+
+
+@dataclass(frozen=True)
+class SampledList:
+    """`size` draws an image, each caption once, the most probable first."""
+
+    size: int
+    sampler: Sampler
+    seed: int
+
+    @property
+    def rows(self) -> int:
+        return self.size
+
+    def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Listed:
+        drawn = self.draw(step, state, tf.shape(vector)[0])
+        return drawn.best(self.size, drawn.scores)
+
+    def draw(self, step: Step, state: Any, images: tf.Tensor) -> Listed:
+        """As they were drawn, with any copies."""
+        image, seed = tf.repeat(tf.range(images), self.size), tf.constant([self.seed, 0])
+        (tokens, _), scores = self.sampler(step, state, image, seed, each=self.size)
+        shape = [images, self.size, tf.shape(tokens)[1]]
+        listed = Listed(tf.reshape(tokens, shape), tf.reshape(scores, shape[:2]))
+        return listed.keep(listed.exists())
 
 
 def _with_any_rows(part: tf.Tensor) -> tf.TensorShape:

@@ -93,4 +93,7 @@ def _report(pipeline: Pipeline, table: Table, runs: list[Planned], name: str, fo
             alike.setdefault(about["data"], []).append(path)
     for number, paths in enumerate(alike.values(), 1):
         if len(paths) > 1:
-            say(compare_runs(paths, name, folder / f"set-{number}" if len(alike) > 1 else folder))
+            place = folder / f"set-{number}" if len(alike) > 1 else folder
+            rows = [row for row in table.rows if Path(row.runs[0]) in paths]
+            scored = [key for key in table.metrics if any(row.scores[key] for row in rows)]
+            say(compare_runs(paths, name, place, scored))

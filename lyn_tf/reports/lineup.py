@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import Example
+from lyn_tf.datasets import SPLITS, Example
 from lyn_tf.errors import LynError
 from lyn_tf.metrics import LIST_LENGTH
 from lyn_tf.metrics.matching import match_results
@@ -104,6 +104,8 @@ def _read_file(
     remarks: list[str],
 ) -> Output:
     if source is not None:
+        if split not in (None, *SPLITS):
+            raise LynError(f"{source} has no split {split!r}: choose from {', '.join(SPLITS)}")
         submission = read_submission(str(path), source, reading, split)
         remarks += [f"{path.name}: {note}" for note in submission.notes]
         return Output(

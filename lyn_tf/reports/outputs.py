@@ -30,6 +30,7 @@ class Output:
     per_image: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     pictures: str | None = None  # a digest
     held_out: bool = False
+    decoding: Mapping[str, Any] = field(default_factory=dict)  # as it was evaluated
     folder: Path | None = None  # of the evaluation
 
     def best(self, image: str) -> str:
@@ -95,6 +96,7 @@ def read_run(run: Run, split: str) -> Output:
             per_image={line.pop("image"): line for line in _lines(folder / "per_image.jsonl")},
             pictures=None if own_features else about.get("data"),
             held_out=bool(about.get("held_out")),
+            decoding=dict(about.get("decoding", {})),
             folder=folder,
         )
 

@@ -32,11 +32,15 @@ class Scored:
     basis: tuple[frozenset[str], bytes]  # the vocabulary, and the images that have no score
 
 
+def comparable_metrics(lineup: Lineup) -> tuple[str, ...]:
+    return _OF_TAGS if lineup.tags else _OF_CAPTIONS
+
+
 def score_lineup(
     lineup: Lineup, asked: Collection[str] | None, deciding: str
 ) -> tuple[dict[str, dict[str, Scored]], list[str]]:
     """Gives metric to system to score, and remarks. Java starts only for a metric that is named."""
-    known = _OF_TAGS if lineup.tags else _OF_CAPTIONS
+    known = comparable_metrics(lineup)
     named = checked_metrics([*(asked or ()), deciding], known)
     keys = named if asked else [key for key in known if key in named or key not in _BLEU[:3]]
     computable = [k for k in keys if k in named or k not in _NEED_JAVA]

@@ -54,7 +54,7 @@ def _settings(output: Output) -> dict[str, Any]:
     """What makes a run what it is, but for its seed."""
     if output.run is None:
         return {}
-    return output.run.description.config.identity() | {"seed": None}
+    return output.run.description.config.identity() | dict(output.decoding) | {"seed": None}
 
 
 def _differ_by_seed(one: Output, other: Output) -> bool:

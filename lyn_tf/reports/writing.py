@@ -1,6 +1,6 @@
 """Writes a comparison to files."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from lyn_tf.files import write_text
 from lyn_tf.reports.comparison import Comparison, compare
 from lyn_tf.reports.formats import as_csv, as_json, as_latex, as_markdown
 from lyn_tf.reports.lineup import read_lineup
+from lyn_tf.reports.scoring import comparable_metrics
 
 GALLERY_SIZE = 200
 
@@ -15,15 +16,14 @@ _FORMATS = {"json": as_json, "csv": as_csv, "md": as_markdown, "tex": as_latex}
 
 
 def compare_runs(
-    runs: Sequence[Path],
-    split: str,
-    folder: Path,
-    *,
-    metrics: Collection[str] | None = None,
-    by: str | None = None,
+    runs: Sequence[Path], split: str, folder: Path, metrics: Sequence[str] = ()
 ) -> str:
-    """Writes comparison.json, .csv, .md, .tex and .html into `folder`. Gives the verdict."""
-    comparison = compare(read_lineup(runs, split), metrics, by)
+    """Writes comparison.json, .csv, .md, .tex and .html into `folder`. Gives the verdict.
+
+    Of `metrics`, those that have a score an image are tested. None means the usual ones.
+    """
+    lineup = read_lineup(runs, split)
+    comparison = compare(lineup, [key for key in metrics if key in comparable_metrics(lineup)])
     write(comparison, {kind: folder / f"comparison.{kind}" for kind in (*_FORMATS, "html")}, {})
     return comparison.conclusion
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lyn_tf.decoding.beam import IMPOSSIBLE
+from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.neighbors.projection import Projection
 from lyn_tf.systems.protocol import Exportable, ScoresLabels
 from lyn_tf.vision.encoders import Encoder

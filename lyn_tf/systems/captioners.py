@@ -5,6 +5,7 @@ from functools import partial
 
 from lyn_tf.config.config import Config
 from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.rules import Rules
 from lyn_tf.errors import LynError
 from lyn_tf.metrics import score_captions
 from lyn_tf.models.captioner import Captioner
@@ -12,6 +13,7 @@ from lyn_tf.models.gru import GruCaptioner
 from lyn_tf.runs import Run
 from lyn_tf.runtime import Compute
 from lyn_tf.systems.captioning import CaptionSystem
+from lyn_tf.systems.decoders import decoder_of
 from lyn_tf.systems.job import Job
 from lyn_tf.systems.pictures import Pictures
 from lyn_tf.systems.protocol import nll
@@ -48,7 +50,7 @@ def load(run: Run, config: Config, compute: Compute) -> CaptionSystem:
     weights = under("averaged", run.best())
     captioner = new_captioner(run, compute)
     assign(captioner.weights, weights)
-    return CaptionSystem(captioner, run.vocabulary, _search(config, config.beam_size))
+    return CaptionSystem(captioner, run.vocabulary, *decoder_of(run, config))
 
 
 def new_captioner(run: Run, compute: Compute) -> Captioner | GruCaptioner:
@@ -79,7 +81,8 @@ def labels_of(job: Job, data: Encoded) -> list[list[list[int]]]:
 def epoch_system(job: Job) -> CaptionSystem:
     """Holds the average of the weights as they are trained, and decodes quickly."""
     averaged = new_captioner(job.run, job.compute)
-    return CaptionSystem(averaged, job.run.vocabulary, _search(job.config, EPOCH_BEAMS))
+    search = BeamSearch(EPOCH_BEAMS, Rules(job.config.max_length, job.config.min_length))
+    return CaptionSystem(averaged, job.run.vocabulary, search)
 
 
 def validator(system: CaptionSystem, val: Encoded) -> Callable[[], dict[str, float]]:
@@ -92,7 +95,3 @@ def validator(system: CaptionSystem, val: Encoded) -> Callable[[], dict[str, flo
         return {"nll": loss, "cider": scores.values["cider"] or 0.0}
 
     return validate
-
-
-def _search(config: Config, beams: int) -> BeamSearch:
-    return BeamSearch(beams, config.max_length, config.min_length, config.length_penalty)

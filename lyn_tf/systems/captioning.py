@@ -10,43 +10,49 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.console import progress
-from lyn_tf.decoding.beam import IMPOSSIBLE, BeamSearch
+from lyn_tf.decoding.lists import Decoder
 from lyn_tf.decoding.parsing import parse
 from lyn_tf.decoding.ranking import PrefixTree, State
 from lyn_tf.decoding.rendering import render
+from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.models.captioner import Captioner
 from lyn_tf.models.gru import GruCaptioner
 from lyn_tf.systems.graph import GraphSystem, tensors
 from lyn_tf.text import END, Vocabulary
 from lyn_tf.vision.features import Features
 
-BEAMS_AT_ONCE = 1024
+ROWS_AT_ONCE = 1600
 LONGEST_SCORED = 256
 _SCORED_AT_ONCE = 256  # labels
 
 
 class CaptionSystem(GraphSystem):
     def __init__(
-        self, model: Captioner | GruCaptioner, vocabulary: Vocabulary, search: BeamSearch
+        self,
+        model: Captioner | GruCaptioner,
+        vocabulary: Vocabulary,
+        search: Decoder,
+        tables: Sequence[tf.Variable] = (),
     ) -> None:
-        super().__init__(model.width, max(1, min(128, BEAMS_AT_ONCE // search.beams)))
+        """`tables` are the variables that `search` reads."""
+        super().__init__(model.width, max(1, min(128, ROWS_AT_ONCE // search.rows)))
         self.model: Any = model
-        self.vocabulary, self.search = vocabulary, search
+        self.vocabulary, self.search, self._tables = vocabulary, search, tables
         labels = tf.TensorSpec([None, None, None], tf.int32)
         self._force = tf.function(self._teacher_forcing, [*self._images, labels])
 
     @property
     def variables(self) -> list[tf.Variable]:
-        return [weight.value for weight in self.model.weights]
+        return [*(weight.value for weight in self.model.weights), *self._tables]
 
     def serve(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         model, context = self.model, self.model.look(vector, regions, region_mask)
         step = partial(model.step, context, model.word_gates())
-        tokens, scores = self.search(step, model.start(context), tf.shape(vector)[0])
+        tokens, scores = self.search(step, model.start(context), vector)
         outputs = {"captions": render(tokens, self.vocabulary), "scores": scores}
-        shape = [None, self.search.beams]
+        shape = [None, self.search.size]
         return {name: tf.ensure_shape(value, shape) for name, value in outputs.items()}
 
     def score(

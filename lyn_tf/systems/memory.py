@@ -1,5 +1,7 @@
 """A run's training images, to be searched from any new image."""
 
+from functools import lru_cache
+
 import numpy as np
 import tensorflow as tf
 
@@ -14,12 +16,19 @@ _EMBEDDED_AT_ONCE = 4096
 class Memory:
     """Searches exactly, in stock ops: in the space of r(·), or if `frozen` in the encoder's."""
 
-    def __init__(self, run: Run, projection: Projection, *, frozen: bool = False) -> None:
-        self.examples, self._embed = (
-            run.training_examples,
-            (projection.initial if frozen else projection),
-        )
-        vectors = run.training_vectors()
+    def __init__(
+        self,
+        run: Run,
+        projection: Projection,
+        *,
+        frozen: bool = False,
+        images: np.ndarray | None = None,
+    ) -> None:
+        """`images` are the numbers of those to keep, if not all."""
+        self._embed = projection.initial if frozen else projection
+        self.examples, vectors = run.training_examples, run.training_vectors()
+        if images is not None:
+            self.examples, vectors = [self.examples[image] for image in images], vectors[images]
         starts = range(0, len(vectors), _EMBEDDED_AT_ONCE)
         parts = [self._embed(np.array(vectors[at : at + _EMBEDDED_AT_ONCE])) for at in starts]
         self._known = tf.Variable(tf.concat(parts, 0), trainable=False)
@@ -39,6 +48,7 @@ class Memory:
         return np.concatenate([part[0] for part in found]), np.concatenate([p[1] for p in found])
 
 
+@lru_cache(1)  # so that a system and its export hold one copy
 def load_projection(run: Run) -> Projection:
     """r(·) at the run's best epoch. Where nothing is borrowed, it only standardizes."""
     return projection_from(run.best())

@@ -9,7 +9,7 @@ from lyn_tf.config.config import Config
 from lyn_tf.console import say
 from lyn_tf.datasets.selection import draw
 from lyn_tf.decoding.agreement import Agreement
-from lyn_tf.decoding.beam import IMPOSSIBLE
+from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.metrics import score_captions
 from lyn_tf.metrics.tags import average_precision
 from lyn_tf.runs import Run

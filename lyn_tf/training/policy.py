@@ -48,7 +48,7 @@ class PolicyGradient(Learner):
 
         def draw(image: tf.Tensor, use: int, temperature: float = 1.0, **more: Any) -> Drawn:
             sampler = Sampler(self.max_length, temperature)
-            return sampler(step, self.model.start(context), image, _seed(batch, use), **more)
+            return sampler(step, self.model.start(context), image, _seed(batch, use), **more)[0]
 
         return draw
 

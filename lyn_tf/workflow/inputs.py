@@ -15,8 +15,10 @@ from lyn_tf.errors import LynError
 from lyn_tf.runs import Run
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
-DECODING = ("beam_size", "min_length", "length_penalty")
-HARDWARE = ("precision", "onednn", "xla")
+DECODING, HARDWARE = (
+    tuple(field.name for field in dataclasses.fields(Config) if field.metadata["group"] == group)
+    for group in ("decoding", "hardware")
+)
 READING = tuple(field.name for field in dataclasses.fields(Reading) if field.name != "task")
 # What may be set anew when a finished run is used.
 OVERRIDES = ("data", *READING, "max_images", "cache_dir", *DECODING, *HARDWARE)

@@ -27,7 +27,7 @@ from lyn_tf.text import Tags, Vocabulary
 from lyn_tf.vision.encoders import EncoderKey, load_encoder
 from lyn_tf.vision.extraction import Encoded, own_features
 from lyn_tf.vision.source import EncoderSource, cache_folder
-from lyn_tf.workflow.inputs import model_digest, require_split
+from lyn_tf.workflow.inputs import DECODING, model_digest, require_split
 
 MOST_UNREADABLE = 0.5  # of the images
 
@@ -130,7 +130,11 @@ class OpenRun:
             self.run.evaluation(name),
             metrics=metrics,
             left_out=left_out,
-            about={"model": self.digest, "data": _data_digest(data)},
+            about={
+                "model": self.digest,
+                "data": _data_digest(data),
+                "decoding": {key: getattr(self.config, key) for key in DECODING},
+            },
             known={
                 text
                 for example in dataset.split("train") or self.run.training_examples

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import ragged_features, random_captioner
+from helpers import obeys, ragged_features, random_captioner
 
 from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.rendering import render
+from lyn_tf.decoding.rules import Rules
 from lyn_tf.systems.captioning import CaptionSystem
 from lyn_tf.text import END, PAD, UNKNOWN, Vocabulary
 
@@ -27,8 +28,9 @@ def exhaustive(searcher, image):
     search = searcher.search
     labels = [
         [*words, END]
-        for length in range(search.min_length, search.max_length + 1)
+        for length in range(search.rules.min_length, search.rules.max_length + 1)
         for words in itertools.product(range(UNKNOWN + 1, len(VOCABULARY)), repeat=length)
+        if obeys(words, search.rules)
     ]
     scores = -searcher.force(FEATURES, [image], [labels])["loss"][0].sum(1)
     penalties = ((4 + np.array([len(label) for label in labels])) / 6) ** search.length_penalty
@@ -39,8 +41,9 @@ def exhaustive(searcher, image):
 @pytest.mark.parametrize(
     ("attention", "search"),
     [
-        ("cosine", BeamSearch(120, 4)),
-        ("additive", BeamSearch(120, 4, min_length=2, length_penalty=2.0)),
+        ("cosine", BeamSearch(120, Rules(4))),
+        ("additive", BeamSearch(120, Rules(4, min_length=2), length_penalty=2.0)),
+        ("cosine", BeamSearch(120, Rules(4, no_repeat=2, open_words=(UNKNOWN + 1,)))),
     ],
 )
 def test_a_wide_beam_equals_exhaustive_search(attention, search):
@@ -51,8 +54,32 @@ def test_a_wide_beam_equals_exhaustive_search(attention, search):
         np.testing.assert_allclose(prediction.scores, scores, atol=1e-4)
 
 
+def test_diverse_search_equals_its_definition():
+    searcher = system(BeamSearch(5, Rules(4), groups=3, diversity=0.8))
+    plain = system(BeamSearch(5, Rules(4))).predict(FEATURES)
+    found = searcher.predict(FEATURES)
+    for image, prediction in enumerate(found[:2]):
+        groups = [[((), 0.0)] for _ in range(3)]
+        for length in range(5):
+            taken = []
+            for group, size in zip(groups, (2, 2, 1), strict=True):
+                offers = [(tokens, score, score) for tokens, score in group if END in tokens]
+                nexts = [END] * (length > 0) + [4, 5, 6] * (length < 4)
+                longer = [(*old, word) for old, _ in group if END not in old for word in nexts]
+                losses = searcher.force(FEATURES, [image], [longer or [[END]]])["loss"][0].sum(1)
+                for tokens, loss in zip(longer, losses, strict=False):
+                    offers.append((tokens, -loss, -loss - 0.8 * taken.count(tokens[-1])))
+                group[:] = [offer[:2] for offer in sorted(offers, key=lambda o: -o[2])[:size]]
+                taken += [tokens[-1] for tokens, _ in group if END not in tokens]
+        scores = dict(beam for group in groups for beam in group)
+        best = sorted(scores, key=scores.get, reverse=True)
+        assert list(prediction.captions) == list(map(VOCABULARY.decode, best))
+        np.testing.assert_allclose(prediction.scores, [scores[t] for t in best], atol=1e-4)
+    assert [p.captions for p in found] != [p.captions for p in plain]
+
+
 def test_a_model_that_never_ends_and_loves_the_unknown_word_still_gives_k_captions():
-    searcher = system(BeamSearch(3, 6))
+    searcher = system(BeamSearch(3, Rules(6)))
     bias = np.zeros(len(VOCABULARY))
     bias[END], bias[UNKNOWN] = -60, 20
     searcher.model.output_bias.assign(bias)
@@ -63,7 +90,7 @@ def test_a_model_that_never_ends_and_loves_the_unknown_word_still_gives_k_captio
 
 
 def test_captions_and_scores_do_not_depend_on_the_batch():
-    searcher = system(BeamSearch(4, 8))
+    searcher = system(BeamSearch(4, Rules(8)))
     for image, together in enumerate(searcher.predict(FEATURES)):
         (alone,) = searcher.predict(FEATURES.take([image]))
         assert alone.captions == together.captions
@@ -107,7 +134,7 @@ def test_equals_the_beam_search_decoder_of_tensorflow_addons(tmp_path):
         return tf.nn.log_softmax(logits), (hidden, count + 1)
 
     state = (tf.constant(network["start"]), tf.zeros([images, 1]))
-    tokens, scores = BeamSearch(beams, 40, min_length=0)(step, state, tf.constant(images))
+    tokens, scores = BeamSearch(beams, Rules(40, min_length=0))(step, state, state[0])
     ours = [[row[: row.index(END)] for row in image] for image in tokens.numpy().tolist()]
     assert len({len(row) for image in ours for row in image}) > 3
     assert ours == expected["tokens"]

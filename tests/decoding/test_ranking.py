@@ -3,6 +3,7 @@ import pytest
 from helpers import ragged_features, random_captioner
 
 from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.rules import Rules
 from lyn_tf.systems.captioning import CaptionSystem
 from lyn_tf.systems.protocol import nll
 from lyn_tf.text import END, Vocabulary
@@ -16,7 +17,7 @@ def test_the_top_of_a_pool_is_that_of_scoring_every_pair(attention):
     pool = [" ".join(chance.choice(list("abcdefz"), chance.integers(0, 9))) for _ in range(3000)]
     features = ragged_features(chance, 3)
     model = random_captioner(len(vocabulary), attention=attention)
-    system = CaptionSystem(model, vocabulary, BeamSearch(1, 5))
+    system = CaptionSystem(model, vocabulary, BeamSearch(1, Rules(5)))
     labels = [[*vocabulary.encode(text), END] for text in pool]
     losses = system.force(features, range(3), [labels] * 3)["loss"].sum(-1)
 

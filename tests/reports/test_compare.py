@@ -87,6 +87,16 @@ def test_groups_are_named_by_what_tells_them_apart(compare, tmp_path):
     assert set(found["systems"]) == {"lyn neighbors=2", "lyn neighbors=8", "short", "long"}
 
 
+def test_seeds_that_were_decoded_differently_are_not_one_system(compare, tmp_path):
+    runs = [
+        write_run(
+            tmp_path / how, guesses(0.5, seed), seed=seed, about={"decoding": {"decoding": how}}
+        )
+        for seed, how in enumerate(("beam", "sample"))
+    ]
+    assert compare(*runs)["scores"].keys() == {"lyn decoding=beam", "lyn decoding=sample"}
+
+
 def test_beside_a_human_all_are_scored_against_the_other_references(compare, tmp_path):
     runs = [write_run(tmp_path / m, guesses(s), method=m) for m, s in (("lyn", 0.6), ("mle", 0))]
     found = compare(*runs, write_human(tmp_path / "h0"), write_human(tmp_path / "h1", seed=1))

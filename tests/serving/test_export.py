@@ -95,11 +95,11 @@ def test_the_graph_holds_only_stock_ops_and_every_tensor_is_batched(tiny):
 
 def test_each_weight_is_stored_once(tiny):
     with plain_path(tiny.export) as folder:
-        stored = tf.train.list_variables(f"{folder}/variables/variables")
-    best = [
-        a for name, a in Run(tiny).best().items() if name.startswith(("averaged", "projection"))
-    ]
-    assert sorted(shape for _, shape in stored if shape) == sorted(list(a.shape) for a in best)
+        reader = tf.train.load_checkpoint(f"{folder}/variables/variables")
+        stored = [reader.get_tensor(name) for name in reader.get_variable_to_shape_map()]
+    for name, array in Run(tiny).best().items():
+        if name.startswith(("averaged", "projection")):
+            assert sum(np.array_equal(array, each) for each in stored) == 1, name
 
 
 def test_the_warm_up_requests_parse_and_run(tiny):

@@ -1,0 +1,85 @@
+"""Chooses a list of captions by how well it would score against likely references.
+
+Beams and draws are the candidates. The draws, and captions borrowed from the nearest training
+images, stand in for the references. Shapes: B images, C candidates, R stand-ins, Q juries.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.lists import Listed, Step, joined
+from lyn_tf.decoding.overlap import Overlap
+from lyn_tf.decoding.sampling import SampledList
+
+JURIES = 512
+JURY_DRAWS, JURY_BORROWED = 2, 1  # a jury is one guess at an image's references
+
+
+@dataclass(frozen=True)
+class ConsensusList:
+    """`borrow` gives `borrowed` captions for each image's vector, [B, borrowed, T]."""
+
+    search: BeamSearch
+    draws: SampledList
+    overlap: Overlap
+    borrow: Callable[[tf.Tensor], tf.Tensor]
+    borrowed: int
+
+    @property
+    def size(self) -> int:
+        return self.search.size
+
+    @property
+    def rows(self) -> int:
+        return max(self.search.size, self.draws.size)
+
+    def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Listed:
+        candidates, scores = self.pool(step, state, vector)
+        return choose(candidates.distinct(), scores @ self.juries(), self.size)
+
+    def pool(self, step: Step, state: Any, vector: tf.Tensor) -> tuple[Listed, tf.Tensor]:
+        """The candidates, and their CIDEr against each stand-in but themselves, [B, C, R]."""
+        beams = self.search(step, state, vector)
+        draws = self.draws.draw(step, state, tf.shape(vector)[0])
+        tokens = joined([beams.tokens, draws.tokens, self.borrow(vector)])
+        count = self.size + self.draws.size
+        others = 1 - np.eye(count, self.draws.size + self.borrowed, -self.size, np.float32)
+        scores = tf.map_fn(
+            lambda captions: others * self.overlap(captions, slice(count), slice(self.size, None)),
+            tokens,
+            fn_output_signature=tf.TensorSpec(others.shape),
+        )
+        return Listed(tokens[:, :count], tf.concat([beams.scores, draws.scores], 1)), scores
+
+    def juries(self) -> np.ndarray:
+        """[R, Q]: each stand-in's share in each jury. All of a kind sit about equally often."""
+        chance, blocks = np.random.default_rng(0), []
+        for count, seats in ((self.draws.size, JURY_DRAWS), (self.borrowed, JURY_BORROWED)):
+            members = [chance.permutation(np.arange(JURIES) % count) for _ in range(seats)]
+            blocks.append(np.eye(count, dtype=np.float32)[members].sum(0).T)
+        return np.concatenate(blocks) / (JURY_DRAWS + JURY_BORROWED)
+
+
+def choose(candidates: Listed, verdicts: tf.Tensor, count: int) -> Listed:
+    """Takes each time the candidate that adds most to the mean of the juries' best `verdicts`.
+
+    `verdicts` is [B, C, Q]. So the first has the highest mean. Ties go to the earlier candidate.
+    """
+
+    def take(place: tf.Tensor, free: tf.Tensor, best: tf.Tensor, chosen: tf.TensorArray) -> Any:
+        gains = tf.reduce_sum(tf.nn.relu(verdicts - best[:, None]), 2)
+        winner = tf.math.top_k(tf.where(free, gains, -1.0), 1)[1][:, 0]
+        chosen = chosen.write(place, tf.where(tf.reduce_any(free, 1), winner, -1))
+        free &= tf.range(tf.shape(free)[1]) != winner[:, None]
+        return place + 1, free, tf.maximum(best, tf.gather(verdicts, winner, batch_dims=1)), chosen
+
+    begun = (0, candidates.exists(), tf.zeros_like(verdicts[:, 0]), tf.TensorArray(tf.int32, count))
+    shapes = (tf.TensorShape([]), *[tf.TensorShape([None, None])] * 2, None)
+    *_, chosen = tf.while_loop(lambda place, *_: place < count, take, begun, shapes)
+    places = tf.transpose(chosen.stack())
+    return candidates.take(tf.maximum(places, 0)).keep(places >= 0)

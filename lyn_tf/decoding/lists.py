@@ -1,0 +1,64 @@
+"""What all ways of decoding share. Shapes: B images, K captions an image, T tokens."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import tensorflow as tf
+
+from lyn_tf.decoding.rules import IMPOSSIBLE
+from lyn_tf.text import PAD
+
+# (each row's image, its last word, its row of the state; the state)
+#   -> (log-probabilities [rows, V], the new state with one row for each)
+Step = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]
+
+
+class Listed(NamedTuple):
+    tokens: tf.Tensor  # [B, K, T], with the end token and then padding
+    scores: tf.Tensor  # [B, K], log-probabilities, end token included
+
+    def exists(self) -> tf.Tensor:
+        return self.scores > IMPOSSIBLE / 2
+
+    def keep(self, kept: tf.Tensor) -> "Listed":
+        """Empties the other places."""
+        return Listed(
+            tf.where(kept[..., None], self.tokens, PAD), tf.where(kept, self.scores, IMPOSSIBLE)
+        )
+
+    def take(self, places: tf.Tensor) -> "Listed":
+        return Listed(*(tf.gather(part, places, batch_dims=1) for part in self))
+
+    def distinct(self) -> "Listed":
+        """Empties each place whose caption an earlier place has, or that has none."""
+        shape = tf.shape(self.tokens)
+        rows = tf.reshape(self.tokens, [shape[0] * shape[1], shape[2]])
+        _, kinds = tf.raw_ops.UniqueV2(x=rows, axis=[0])
+        kinds, places = tf.reshape(kinds, shape[:2]), tf.range(shape[1])
+        earlier = (kinds[..., None] == kinds[:, None]) & (places < places[:, None])
+        return self.keep(self.exists() & ~tf.reduce_any(earlier, -1))
+
+    def best(self, count: int, ranks: tf.Tensor) -> "Listed":
+        """The distinct captions with the highest `ranks`."""
+        listed = self.distinct()
+        return listed.take(tf.math.top_k(tf.where(listed.exists(), ranks, IMPOSSIBLE), count)[1])
+
+
+class Decoder(Protocol):
+    @property
+    def size(self) -> int:
+        """K."""
+
+    @property
+    def rows(self) -> int:
+        """The most captions of one image that it writes at once."""
+
+    def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Listed:
+        """`state` and `vector`, the features of the whole image, have one row an image."""
+
+
+def joined(parts: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Lists of tokens [B, K, T] of any lengths, as one."""
+    longest = tf.reduce_max([tf.shape(part)[2] for part in parts])
+    padded = [tf.pad(part, [[0, 0], [0, 0], [0, longest - tf.shape(part)[2]]]) for part in parts]
+    return tf.concat(padded, 1)

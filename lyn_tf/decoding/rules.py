@@ -1,0 +1,65 @@
+"""What a caption may be, whichever way it is found. Shapes: P unfinished captions, V words."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from lyn_tf.text import UNKNOWN
+
+# The score of a place that holds nothing, when too few captions exist. JSON has no infinity.
+IMPOSSIBLE = -1e9
+FIRST_WORD = UNKNOWN + 1
+
+# A word is taken to need a sequel if it is this common, and yet so rarely the last.
+OPEN_USES, OPEN_SHARE = 50, 0.005
+
+
+@dataclass(frozen=True)
+class Rules:
+    """No `no_repeat` words in a row come twice, and a caption does not end in an open word.
+
+    `history` is [P, 1 + words so far], from START on.
+    """
+
+    max_length: int
+    min_length: int = 1
+    no_repeat: int = 0
+    open_words: tuple[int, ...] = ()
+
+    def may_go_on(self, history: tf.Tensor) -> tf.Tensor:
+        return tf.shape(history)[1] <= self.max_length
+
+    def may_end(self, history: tf.Tensor) -> tf.Tensor:
+        """At `max_length` a caption must end, whatever its last word."""
+        long_enough = tf.shape(history)[1] > self.min_length
+        if not self.open_words:
+            return long_enough
+        is_open = tf.reduce_any(history[:, -1:] == self.open_words, 1)
+        return long_enough & ~(is_open & self.may_go_on(history))
+
+    def without_repeats(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
+        if not self.no_repeat:
+            return log_probabilities
+        # A word is barred if it has already followed the last `no_repeat - 1` words.
+        padded = tf.pad(history, [[0, 0], [self.no_repeat, 0]])
+        barred, length = history >= FIRST_WORD, tf.shape(history)[1]
+        for back in range(1, self.no_repeat):
+            before = padded[:, self.no_repeat - back :][:, :length]
+            barred &= before == padded[:, -back, None]
+        places = tf.cast(tf.where(barred), tf.int32)
+        places = tf.stack([places[:, 0], tf.gather_nd(history, places)], 1)
+        nothing = tf.fill([tf.shape(places)[0]], IMPOSSIBLE)
+        return tf.tensor_scatter_nd_update(log_probabilities, places, nothing)
+
+
+def open_words(captions: Sequence[Sequence[int]]) -> tuple[int, ...]:
+    """Such as "a" and "on". They are found in the training captions, so in any language."""
+    uses = Counter(word for caption in captions for word in caption)
+    endings = Counter(caption[-1] for caption in captions if caption)
+    return tuple(
+        word
+        for word, count in sorted(uses.items())
+        if count >= OPEN_USES and endings[word] <= OPEN_SHARE * count
+    )

@@ -1,0 +1,69 @@
+"""Puts together the decoder that a run's settings ask for."""
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.config.config import Config
+from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.consensus import ConsensusList
+from lyn_tf.decoding.lists import Decoder
+from lyn_tf.decoding.overlap import Overlap
+from lyn_tf.decoding.rules import Rules, open_words
+from lyn_tf.decoding.sampling import SampledList, Sampler
+from lyn_tf.runs import Run
+from lyn_tf.systems.memory import Memory, load_projection
+
+DRAWS = 100
+LENDERS, CAPTIONS_A_LENDER = 40, 5
+REMEMBERED = 50_000  # the most training images that a decoder consults, and an export holds
+
+
+def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
+    """With the variables that it reads."""
+    plain, examples = config.decoding == "beam", run.training_examples
+    images = np.linspace(0, len(examples) - 1, min(REMEMBERED, len(examples))).astype(int)
+    clean_endings = not plain if config.clean_endings is None else config.clean_endings
+    corpus = [
+        [run.vocabulary.encode(text) for text in examples[image].annotations[:CAPTIONS_A_LENDER]]
+        for image in (images if clean_endings or config.decoding == "consensus" else ())
+    ]
+    rules = Rules(
+        config.max_length,
+        config.min_length,
+        (0 if plain else 3) if config.no_repeat is None else config.no_repeat,
+        open_words([caption for own in corpus for caption in own]) if clean_endings else (),
+    )
+    search = BeamSearch(
+        config.beam_size, rules, config.length_penalty, config.beam_groups, config.diversity
+    )
+    sampler = Sampler(config.max_length, config.temperature, config.top_k, config.top_p, rules)
+    if plain:
+        return search, []
+    if config.decoding == "sample":
+        return SampledList(config.beam_size, sampler, config.seed), []
+
+    table = _padded(corpus, config.max_length)
+    overlap, captions = Overlap(table), tf.Variable(table, trainable=False)
+    memory = Memory(run, load_projection(run), images=images)
+    lenders = min(LENDERS, len(memory))
+    borrowed = lenders * table.shape[1]
+
+    def borrow(vector: tf.Tensor) -> tf.Tensor:
+        blind = config.method == "unconditioned"
+        _, nearest = memory.nearest(tf.zeros_like(vector) if blind else vector, lenders)
+        return tf.reshape(tf.gather(captions, nearest), [-1, borrowed, table.shape[2]])
+
+    draws = SampledList(DRAWS, sampler, config.seed)
+    variables = [captions, *overlap.variables, *memory.variables]
+    return ConsensusList(search, draws, overlap, borrow, borrowed), variables
+
+
+def _padded(corpus: list[list[list[int]]], most_words: int) -> np.ndarray:
+    """[images, captions, T]. An image with fewer captions than others repeats its own."""
+    longest = min(most_words, max(len(caption) for own in corpus for caption in own))
+    table = np.zeros((len(corpus), max(map(len, corpus)), max(longest, 1)), np.int32)
+    for rows, own in zip(table, corpus, strict=True):
+        for place, row in enumerate(rows):
+            caption = own[place % len(own)][:longest]
+            row[: len(caption)] = caption
+    return table
