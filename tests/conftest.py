@@ -39,6 +39,14 @@ def tiny(tmp_path_factory):
     return fit(Config(**TINY, out=folder / "run", export_to=folder / "export"))
 
 
+@pytest.fixture(scope="session")
+def two_devices():
+    """One for all tests: the collective ops of two strategies in a process would get equal keys."""
+    import tensorflow as tf
+
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
 def pytest_configure():
     """Two virtual devices, for the tests of replicas. They must be made before the first op."""
     from lyn_tf.runtime import import_tensorflow

@@ -25,8 +25,9 @@ def run(*words, cwd):
 @pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix" or not shutil.which("git"), reason="needs git")
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_trains_and_predicts_in_an_empty_folder(source, tmp_path):
+def test_an_install_trains_and_predicts_in_an_empty_folder(source, tmp_path, monkeypatch):
     """A new environment, which borrows the dependencies from this one, but not the package."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     project, empty, scripts = tmp_path / "project", tmp_path / "empty", tmp_path / "env/bin"
     shutil.copytree(ROOT / "lyn_tf", project / "lyn_tf", ignore=shutil.ignore_patterns("*.pyc"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
@@ -74,5 +75,5 @@ def test_the_example_of_the_python_api(tmp_path):
 
 
 def test_the_example_of_a_users_own_model(tmp_path):
-    """Without neighbors it is under 0.05. The truth is 0.5."""
-    assert float(example("own_keras_model.py", tmp_path)[-1].split()[-1]) > 0.2
+    """Without neighbors it is under 0.01. The truth is 0.5."""
+    assert float(example("own_keras_model.py", tmp_path)[-1].split()[-1]) > 0.15

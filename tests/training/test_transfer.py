@@ -62,14 +62,14 @@ def test_the_fused_optimizer_equals_keras_adamw():
     np.testing.assert_allclose(fused, after_three_steps(stock), atol=1e-5)
 
 
-def test_two_replicas_make_the_step_of_one_dropout_included():
+def test_two_replicas_make_the_step_of_one_dropout_included(two_devices):
     def dropping():
         model, groups = make(dropout=0.5)
         model.compile(*optimizers(Config(), 2))
         return model, groups
 
     single, groups = dropping()
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    strategy = two_devices
     with strategy.scope():
         double, _ = dropping()
     batches = strategy.distribute_datasets_from_function(

@@ -97,7 +97,7 @@ def test_ctrl_c_sigterm_and_a_full_disk_lose_nothing(tiny):
     full = "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
     done = tripping("lyn_tf.runs.folder:Run.save_checkpoint", 1, full)
     assert done.returncode == 2 and "Traceback" not in done.stderr
-    assert "cannot write run/checkpoints/step-" in done.stderr.splitlines()[-1]
+    assert f"cannot write {Path.cwd()}/run/checkpoints/step-" in done.stderr.splitlines()[-1]
     assert Run("run").latest_checkpoint()["standing/step"] == 7
     done = tripping("lyn_tf.serving.export:sweep", 1, full)
     assert done.returncode == 2 and "cannot write" in done.stderr.splitlines()[-1]

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from helpers import TINY, assert_same_state, events, flags
 from servers import free_ports
 
@@ -26,11 +25,8 @@ from lyn_tf.workflow.open_run import OpenRun
 SETTINGS = TINY | {"learning_rate": 0.003, "projection_rate": 10.0, "epochs": 3}
 
 
-def test_two_devices_train_the_model_of_one():
-    for out, devices in [
-        ("one", None),
-        ("two", tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])),
-    ]:
+def test_two_devices_train_the_model_of_one(two_devices):
+    for out, devices in [("one", None), ("two", two_devices)]:
         config = completed(Config(**SETTINGS | {"epochs": 1}, out=out))
         job = OpenRun(Run(out), config, Cluster(devices)).prepare(read_data(config))
         training_loop(job).fit()
