@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lyn_tf.runtime import choose_compute
 
-ROWS = ("step", "beam", "recall", "cider", "encode", "neighbors", "waiting")
+ROWS = ("step", "beam", "consensus", "served", "recall", "cider", "encode", "neighbors", "waiting")
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import statistics
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from benchmarks import cider as cider_commands
 from benchmarks.timing import Skip, compared, in_pytorch, interleaved, spread
-from lyn_tf import Config, NeighborGroups, NeighborTransfer
+from lyn_tf import Config, NeighborGroups, NeighborTransfer, export, load
 from lyn_tf.datasets import Example, read
 from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.rules import Rules
@@ -23,6 +24,7 @@ from lyn_tf.training.optimizers import optimizers
 from lyn_tf.vision.encoders import load_encoder
 from lyn_tf.vision.extraction import ImageEncoder
 from lyn_tf.vision.features import Features
+from lyn_tf.workflow.inputs import overridden
 from lyn_tf.workflow.open_run import OpenRun
 
 UNITS, REGIONS, WIDTH, WORDS, IMAGES, BEAMS, STEPS, BATCHES = 512, 49, 2048, 2500, 32, 20, 16, 2
@@ -85,6 +87,26 @@ def beam(options: Namespace, scratch: Path) -> Row:
         times = interleaved([lambda: system.predict(features), theirs], options.repeats)
     cells = compared(*times, " ms", (1000 / len(regions),) * 2)
     return ["Beam search, an image", f"the peer ({settings})", *cells, f"20 beams, {STEPS} steps"]
+
+
+def consensus(options: Namespace, scratch: Path) -> Row:
+    run, examples = _run(options), _flickr8k(options, "val")[:80]
+    opened = [OpenRun(run, overridden(run, {"decoding": how})) for how in ("consensus", "beam")]
+    features = opened[0].encode(examples).features
+    sides = [partial(each.system.predict, features) for each in opened]
+    for side in sides:
+        side()
+    cells = compared(*interleaved(sides, options.repeats), " ms", (1000 / len(examples),) * 2)
+    return ["A consensus list, an image", "our beam search alone", *cells, "the default model"]
+
+
+def served(options: Namespace, scratch: Path) -> Row:
+    files = iter(example.read() for example in _flickr8k(options, "val"))
+    model = load(export(_run(options).path, scratch))
+    model.predict([next(files)])
+    (times,) = interleaved([lambda: model.predict([next(files)])], 5 * options.repeats)
+    figure = spread([1000 * seconds for seconds in times], " ms")
+    return ["The export, one image alone", "", figure, "", "", "from JPEG bytes to 20 captions"]
 
 
 def recall(options: Namespace, scratch: Path) -> Row:

@@ -1,7 +1,7 @@
 """Chooses a list of captions by how well it would score against likely references.
 
 Beams and draws are the candidates. The draws, and captions borrowed from the nearest training
-images, stand in for the references. Shapes: B images, C candidates, R stand-ins, Q juries.
+images, stand in for the references. Shapes: B images, C candidates, R stand-ins.
 """
 
 from collections.abc import Callable
@@ -16,8 +16,7 @@ from lyn_tf.decoding.lists import Listed, Step, joined
 from lyn_tf.decoding.overlap import Overlap
 from lyn_tf.decoding.sampling import SampledList
 
-JURIES = 512
-JURY_DRAWS, JURY_BORROWED = 2, 1  # a jury is one guess at an image's references
+BORROWED_SHARE = 2 / 3  # of the stand-ins' weight
 
 
 @dataclass(frozen=True)
@@ -39,36 +38,27 @@ class ConsensusList:
         return max(self.search.size, self.draws.size)
 
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Listed:
-        candidates, scores = self.pool(step, state, vector)
-        return choose(candidates.distinct(), scores @ self.juries(), self.size)
-
-    def pool(self, step: Step, state: Any, vector: tf.Tensor) -> tuple[Listed, tf.Tensor]:
-        """The candidates, and their CIDEr against each stand-in but themselves, [B, C, R]."""
         beams = self.search(step, state, vector)
         draws = self.draws.draw(step, state, tf.shape(vector)[0])
         tokens = joined([beams.tokens, draws.tokens, self.borrow(vector)])
         count = self.size + self.draws.size
-        others = 1 - np.eye(count, self.draws.size + self.borrowed, -self.size, np.float32)
+        sizes = self.draws.size, self.borrowed
+        weights = np.repeat(np.divide([1 - BORROWED_SHARE, BORROWED_SHARE], sizes), sizes)
+        # A draw does not vouch for itself.
+        weights = (weights * (1 - np.eye(count, sum(sizes), -self.size))).astype(np.float32)
         scores = tf.map_fn(
-            lambda captions: others * self.overlap(captions, slice(count), slice(self.size, None)),
+            lambda captions: weights * self.overlap(captions, slice(count), slice(self.size, None)),
             tokens,
-            fn_output_signature=tf.TensorSpec(others.shape),
+            fn_output_signature=tf.TensorSpec(weights.shape),
         )
-        return Listed(tokens[:, :count], tf.concat([beams.scores, draws.scores], 1)), scores
-
-    def juries(self) -> np.ndarray:
-        """[R, Q]: each stand-in's share in each jury. All of a kind sit about equally often."""
-        chance, blocks = np.random.default_rng(0), []
-        for count, seats in ((self.draws.size, JURY_DRAWS), (self.borrowed, JURY_BORROWED)):
-            members = [chance.permutation(np.arange(JURIES) % count) for _ in range(seats)]
-            blocks.append(np.eye(count, dtype=np.float32)[members].sum(0).T)
-        return np.concatenate(blocks) / (JURY_DRAWS + JURY_BORROWED)
+        candidates = Listed(tokens[:, :count], tf.concat([beams.scores, draws.scores], 1))
+        return choose(candidates.distinct(), scores, self.size)
 
 
 def choose(candidates: Listed, verdicts: tf.Tensor, count: int) -> Listed:
-    """Takes each time the candidate that adds most to the mean of the juries' best `verdicts`.
+    """Takes each time the candidate that adds most to the sum of each stand-in's best verdict.
 
-    `verdicts` is [B, C, Q]. So the first has the highest mean. Ties go to the earlier candidate.
+    `verdicts` is [B, C, R]. So the first has the highest sum. Ties go to the earlier candidate.
     """
 
     def take(place: tf.Tensor, free: tf.Tensor, best: tf.Tensor, chosen: tf.TensorArray) -> Any:

@@ -18,7 +18,8 @@ def write_plots(table: Table, plots: Sequence[Plot], folder: Path) -> None:
         figures = {"scores": _scores(table)}
         for plot in plots:
             rows = [row for row in table.rows if row.variant in (plot.variants or [row.variant])]
-            if rows := [row for row in rows if row.scores.get(plot.y) and plot.x in row.settings]:
+            rows = [row for row in rows if row.settings.get(plot.x) is not None]
+            if rows := [row for row in rows if row.scores.get(plot.y)]:
                 figures[f"{plot.y}-by-{plot.x}"] = _curves(rows, plot)
         for name, figure in figures.items():
             with atomic(folder / f"{name}.png") as draft:

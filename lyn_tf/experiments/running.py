@@ -96,4 +96,5 @@ def _report(pipeline: Pipeline, table: Table, runs: list[Planned], name: str, fo
             place = folder / f"set-{number}" if len(alike) > 1 else folder
             rows = [row for row in table.rows if Path(row.runs[0]) in paths]
             scored = [key for key in table.metrics if any(row.scores[key] for row in rows)]
-            say(compare_runs(paths, name, place, scored))
+            names = {Path(run): row.label(among=rows) for row in rows for run in row.runs}
+            say(compare_runs(paths, name, place, scored, names))

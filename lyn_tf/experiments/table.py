@@ -13,7 +13,7 @@ from lyn_tf.experiments.pipeline import SEEDS, Planned
 @dataclass(frozen=True)
 class Row:
     variant: str
-    settings: dict[str, Any]  # those that differ between rows
+    settings: dict[str, Any]  # those that differ between rows; None where the file gives none
     runs: list[str]
     scores: dict[str, list[float]]  # one for each run, or none
 
@@ -25,13 +25,19 @@ class Row:
         return statistics.stdev(self.scores[key]) if len(self.scores[key]) > 1 else None
 
     def label(self, without: str = "", among: Sequence["Row"] = ()) -> str:
-        """By the settings that tell it from the rows that it stands `among`."""
+        """By its variant and the settings that tell it from the rows that it stands `among`."""
+        peers = [row for row in among if row.variant == self.variant]
         parts = [
             str(value) if name in ("method", "data") else f"{name} {value}"
             for name, value in self.settings.items()
-            if name != without and any(row.settings[name] != value for row in among)
+            if name != without
+            and value is not None
+            and any(row.settings[name] != value for row in (among if name == "method" else peers))
         ]
-        return ", ".join(parts) or self.variant or str(self.settings.get("method", ""))
+        parts += [self.variant] * (len(peers) < len(among))
+        return (
+            ", ".join(filter(None, parts)) or self.variant or str(self.settings.get("method", ""))
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ class Table:
 
 def tabulate(scored: Sequence[tuple[Planned, dict[str, Any]]], metrics: Sequence[str]) -> Table:
     def value(run: Planned, name: str) -> Any:
-        return run.settings.get(name, getattr(run.config, name))
+        return run.config.method if name == "method" else run.settings.get(name)
 
     given = dict.fromkeys(name for run, _ in scored for name in run.settings if name not in SEEDS)
     varying = [name for name in given if len({value(run, name) for run, _ in scored}) > 1]

@@ -10,6 +10,7 @@ import tensorflow as tf
 class ImageModel(keras.Model):
     """`precision` is that of products. Weights are float32."""
 
+    output_kernel: keras.Variable
     output_bias: keras.Variable
 
     def __init__(
@@ -31,6 +32,13 @@ class ImageModel(keras.Model):
         if counts is not None:
             shares = (counts + 0.1) / (counts + 0.1).sum()
             self.output_bias.assign(np.log(shares).astype(np.float32))
+
+    def logits(self, outputs: tf.Tensor, first: int | None = None) -> tf.Tensor:
+        """Of all labels, or of the `first` so many, in float32."""
+        kernel, bias = self.output_kernel.value, self.output_bias.value
+        if first is not None:
+            kernel, bias = kernel[:, :first], bias[:first]
+        return tf.cast(tf.nn.bias_add(outputs @ self._low(kernel), self._low(bias)), tf.float32)
 
     def _weight(self, name: str, start: np.ndarray, trainable: bool = True) -> keras.Variable:
         variable = self.add_weight(start.shape, "zeros", name=name, trainable=trainable)
@@ -68,3 +76,26 @@ class ImageModel(keras.Model):
     def _low(self, values: tf.Tensor) -> tf.Tensor:
         """To the precision of products."""
         return tf.cast(tf.convert_to_tensor(values), self.precision)
+
+
+class WordModel(ImageModel):
+    """One that writes. It also has `look`, `start` and `word_gates`, as `Captioner` does."""
+
+    def read(
+        self,
+        context: Any,
+        word_gates: tf.Tensor,
+        image: tf.Tensor,  # [P], sorted
+        words: tf.Tensor,  # [P]
+        parents: tf.Tensor,  # [P], rows of `state`
+        state: Any,  # its parts are [rows, units]
+    ) -> tuple[tf.Tensor, Any]:
+        """Reads a word in each row. Gives the input of `logits`, padded, and the new state."""
+        raise NotImplementedError
+
+    def step(
+        self, context: Any, word_gates: tf.Tensor, image: tf.Tensor, *rest: Any
+    ) -> tuple[tf.Tensor, Any]:
+        """As `read`, but gives the next word's log-probabilities."""
+        outputs, state = self.read(context, word_gates, image, *rest)
+        return tf.nn.log_softmax(self.logits(outputs))[: tf.size(image)], state

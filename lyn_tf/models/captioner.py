@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from lyn_tf.models import lstm
 from lyn_tf.models.attention import RowsByImage, additive_scores
-from lyn_tf.models.base import ImageModel
+from lyn_tf.models.base import WordModel
 from lyn_tf.models.kernels import NO_DROPOUT, ROWS, Dropout, move_rows, pad_rows, round_up
 from lyn_tf.text import START
 
@@ -26,7 +26,7 @@ class Context(NamedTuple):
     prior: tf.Tensor  # [B, R], added to the regions' scores; very negative for padding
 
 
-class Captioner(ImageModel):
+class Captioner(WordModel):
     """A `blind` one sees no image. One with `noise` also reads that many random numbers."""
 
     def __init__(
@@ -135,7 +135,8 @@ class Captioner(ImageModel):
         rows = pad_rows(tf.gather(tf.cumsum(sizes, exclusive=True), position) + rank, ROWS)
         real = tf.range(tf.size(rows)) < tf.size(image) if training else None
         hidden, sentinel = move_rows(hidden, rows, real), move_rows(sentinel, rows, real)
-        logits, attention = self._emit(context, image, hidden, sentinel, drop, training)
+        outputs, attention = self._attend(context, image, hidden, sentinel, training)
+        logits = self.logits(drop.by_image(outputs, image))
         targets = pad_rows(tf.gather_nd(labels, places), ROWS)
         loss = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
         chosen = tf.gather(logits, targets, batch_dims=1)
@@ -161,16 +162,15 @@ class Captioner(ImageModel):
         rows = tf.shape(context.gates)[0]
         return tf.zeros([rows, self.units], self.precision), tf.zeros([rows, self.units])
 
-    def step(
+    def read(
         self,
         context: Context,
         word_gates: tf.Tensor,
-        image: tf.Tensor,  # [P], sorted
-        words: tf.Tensor,  # [P]
-        parents: tf.Tensor,  # [P], rows of `state`
-        state: tuple[tf.Tensor, tf.Tensor],  # each [rows, units]
+        image: tf.Tensor,
+        words: tf.Tensor,
+        parents: tf.Tensor,
+        state: tuple[tf.Tensor, tf.Tensor],
     ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
-        """Reads a word in each row. Gives the next word's log-probabilities and the new state."""
         count, multiple = tf.size(image), 16
         words, padded_parents = pad_rows(words, multiple), pad_rows(parents, multiple)
         distinct, parent_of = tf.unique(parents)  # rows that go on from one prefix share a product
@@ -182,19 +182,18 @@ class Captioner(ImageModel):
         if not alone:
             gates += tf.gather(context.gates, pad_rows(image, multiple))
         new, _ = lstm.cell(gates, tf.gather(state[1], padded_parents))
-        logits, _ = self._emit(context, image, new.hidden, new.sentinel, NO_DROPOUT, False)
-        return tf.nn.log_softmax(logits)[:count], (new.hidden[:count], new.memory[:count])
+        outputs, _ = self._attend(context, image, new.hidden, new.sentinel, False)
+        return outputs, (new.hidden[:count], new.memory[:count])
 
-    def _emit(
+    def _attend(
         self,
         context: Context,
         image: tf.Tensor,
         hidden: tf.Tensor,
         sentinel: tf.Tensor,
-        drop: Dropout,
         training: bool,
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Gives logits [P, words], and attention [P, R + 1] with the sentinel's last."""
+        """Gives outputs [P, units], and attention [P, R + 1] with the sentinel's last."""
         images = context.keys.shape[0] or tf.shape(context.keys)[0]
         rows = RowsByImage(image, images, tf.shape(hidden)[0], training)
         query = self._comparable(self._dense(hidden, self.query_kernel))
@@ -214,9 +213,7 @@ class Captioner(ImageModel):
 
         on_regions, on_sentinel = self._low(attention[:, :-1]), self._low(attention[:, -1:])
         seen = rows.pack(rows.spread(on_regions) @ context.values) + on_sentinel * sentinel
-        mixed = drop.by_image(seen + hidden, image)
-        logits = self._dense(mixed, self.output_kernel, self.output_bias)
-        return tf.cast(logits, tf.float32), attention
+        return seen + hidden, attention
 
     def _comparable(self, rows: tf.Tensor) -> tf.Tensor:
         if self.attention == "additive":

@@ -3,12 +3,12 @@
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.models.base import ImageModel
+from lyn_tf.models.base import WordModel
 from lyn_tf.models.kernels import NO_DROPOUT, ROWS, Dropout, pad_rows
 from lyn_tf.text import START
 
 
-class GruCaptioner(ImageModel):
+class GruCaptioner(WordModel):
     """It has the methods of `Captioner`. Its context is the first state."""
 
     def __init__(
@@ -42,7 +42,7 @@ class GruCaptioner(ImageModel):
         hidden = drop.by_image(pad_rows(hidden, ROWS), places[:, 0])
         loss = tf.nn.sparse_softmax_cross_entropy_with_logits(
             pad_rows(tf.gather_nd(labels, places), ROWS),
-            self._dense(hidden, self.output_kernel, self.output_bias),
+            self.logits(hidden),
         )
         return {"loss": tf.scatter_nd(places, loss[: tf.shape(places)[0]], shape)}
 
@@ -52,7 +52,7 @@ class GruCaptioner(ImageModel):
     def start(self, context: tf.Tensor) -> tuple[tf.Tensor]:
         return (context,)
 
-    def step(
+    def read(
         self,
         context: tf.Tensor,
         word_gates: tf.Tensor,
@@ -63,5 +63,4 @@ class GruCaptioner(ImageModel):
     ) -> tuple[tf.Tensor, tuple[tf.Tensor]]:
         count, words, parents = tf.size(words), pad_rows(words, 16), pad_rows(parents, 16)
         hidden, _ = self.gru.cell(tf.gather(word_gates, words), [tf.gather(state[0], parents)])
-        logits = self._dense(hidden, self.output_kernel, self.output_bias)
-        return tf.nn.log_softmax(logits)[:count], (hidden[:count],)
+        return hidden, (hidden[:count],)

@@ -23,7 +23,7 @@ class Tagger(ImageModel):
     def log_probabilities(self, vector: tf.Tensor, drop: Dropout = NO_DROPOUT) -> tf.Tensor:
         seen = drop.by_image(self._standard(vector))
         hidden = drop.by_image(tf.nn.relu(self._dense(seen, self.hidden_kernel, self.hidden_bias)))
-        return tf.nn.log_softmax(self._dense(hidden, self.output_kernel, self.output_bias))
+        return tf.nn.log_softmax(self.logits(hidden))
 
     def call(self, inputs: dict[str, tf.Tensor], training: bool = False) -> dict[str, tf.Tensor]:
         """The loss of each of `labels` [B, G, 1], and the mean loss of all tags."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +46,7 @@ def read_lineup(
     split: str | None = None,
     references: str | None = None,
     reading: Reading = _DEFAULTS,
+    names: Mapping[Path, str] | None = None,
 ) -> Lineup:
     """`paths` are runs and results files. Without `references`, files take those of the runs."""
     paths = list({path.resolve(): path for path in paths}.values())
@@ -80,7 +81,7 @@ def read_lineup(
     shared = dict(sorted((human or outputs[0]).references.items()))
     if len(shared) < 2:
         raise LynError(f"{paths[0]} has only one image, which can show nothing: score more images")
-    return Lineup(group(outputs), shared, split, remarks)
+    return Lineup(group(outputs, names or {}), shared, split, remarks)
 
 
 def _usual_split(runs: Sequence[Run], remarks: list[str]) -> str:

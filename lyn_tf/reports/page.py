@@ -27,7 +27,10 @@ def as_html(comparison: Comparison, overrides: Mapping[str, Any], size: int) -> 
         say(f"The pictures could not be read ({error}).")
         pictures = {}
     cards = gallery(comparison, pictures, size)
-    if missing := sum(card.picture is None for card in cards):
+    on_features = all(
+        o.run and o.run.description.encoder is None for o in comparison.lineup.outputs
+    )
+    if (missing := sum(card.picture is None for card in cards)) and not on_features:
         say(f"The gallery lacks {missing:,} pictures: say where they are with --data or --images.")
 
     environment = jinja2.Environment(

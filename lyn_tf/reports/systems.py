@@ -1,8 +1,9 @@
 """Groups the seeds of one method into a system, and names each system."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lyn_tf.console import printable
@@ -21,8 +22,11 @@ class System:
         return self.outputs[0].held_out
 
 
-def group(outputs: Sequence[Output]) -> list[System]:
-    """In the order given. A seed that comes twice is no new evidence, so it stands apart."""
+def group(outputs: Sequence[Output], given: Mapping[Path, str]) -> list[System]:
+    """In the order given. A seed that comes twice is no new evidence, so it stands apart.
+
+    `given` has names for some paths.
+    """
     groups: list[list[Output]] = []
     for output in outputs:
         fitting = (each for each in groups if all(_differ_by_seed(output, o) for o in each))
@@ -33,7 +37,7 @@ def group(outputs: Sequence[Output]) -> list[System]:
 
     firsts = [each[0] for each in groups]
     choices = [
-        [_short_name(first, firsts) for first in firsts],
+        [given.get(first.path) or _short_name(first, firsts) for first in firsts],
         [first.path.resolve().name for first in firsts],
         ["/".join(first.path.resolve().parts[-2:]) for first in firsts],
         [str(first.path.resolve()) for first in firsts],
@@ -58,11 +62,17 @@ def _settings(output: Output) -> dict[str, Any]:
 
 
 def _differ_by_seed(one: Output, other: Output) -> bool:
+    """A seed may also draw the training data, where each run's `data_seed` is its seed."""
     if one.run is None or other.run is None:
         return False
     ours, theirs = one.run.description, other.run.description
-    same = _settings(one) == _settings(other) and ours.data_digest == theirs.data_digest
-    return same and ours.config.seed != theirs.config.seed
+    settings = [_settings(output) | {"data_seed": None} for output in (one, other)]
+    if settings[0] != settings[1] or ours.config.seed == theirs.config.seed:
+        return False
+    if ours.config.data_seed == theirs.config.data_seed:
+        return ours.data_digest == theirs.data_digest
+    drawn = all(each.config.data_seed == each.config.seed for each in (ours, theirs))
+    return drawn and ours.config.data == theirs.config.data
 
 
 def _short_name(output: Output, others: Sequence[Output]) -> str:

@@ -16,13 +16,17 @@ _FORMATS = {"json": as_json, "csv": as_csv, "md": as_markdown, "tex": as_latex}
 
 
 def compare_runs(
-    runs: Sequence[Path], split: str, folder: Path, metrics: Sequence[str] = ()
+    runs: Sequence[Path],
+    split: str,
+    folder: Path,
+    metrics: Sequence[str] = (),
+    names: Mapping[Path, str] | None = None,
 ) -> str:
     """Writes comparison.json, .csv, .md, .tex and .html into `folder`. Gives the verdict.
 
-    Of `metrics`, those that have a score an image are tested. None means the usual ones.
+    Of `metrics`, those that have a score an image are tested. Empty, it means the usual ones.
     """
-    lineup = read_lineup(runs, split)
+    lineup = read_lineup(runs, split, names=names)
     comparison = compare(lineup, [key for key in metrics if key in comparable_metrics(lineup)])
     write(comparison, {kind: folder / f"comparison.{kind}" for kind in (*_FORMATS, "html")}, {})
     return comparison.conclusion

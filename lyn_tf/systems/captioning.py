@@ -1,23 +1,20 @@
 """A trained captioner as a system: it writes, scores and ranks captions."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.console import progress
 from lyn_tf.decoding.lists import Decoder
 from lyn_tf.decoding.parsing import parse
-from lyn_tf.decoding.ranking import PrefixTree, State
 from lyn_tf.decoding.rendering import render
 from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.models.captioner import Captioner
 from lyn_tf.models.gru import GruCaptioner
 from lyn_tf.systems.graph import GraphSystem, tensors
+from lyn_tf.systems.pools import PoolRanker
 from lyn_tf.text import END, Vocabulary
 from lyn_tf.vision.features import Features
 
@@ -101,50 +98,11 @@ class CaptionSystem(GraphSystem):
         return {name: value.numpy() for name, value in outputs.items()}
 
     def rank(self, features: Features, pool: Sequence[str], k: int) -> list[list[int]]:
-        tree = PrefixTree([self.vocabulary.encode(text) for text in pool])
-        word_gates, (look, expand) = self.model.word_gates(), self._for_one_image
-
-        def top(image: int) -> list[int]:
-            context, start = look(*tensors(features, [image]))
-
-            def step(*arrays: np.ndarray | State) -> tuple[np.ndarray, State]:
-                inputs = tf.nest.map_structure(tf.convert_to_tensor, arrays)
-                gains, new = expand(context, word_gates, *inputs)
-                return gains.numpy(), tuple(part.numpy() for part in new)
-
-            return tree.top(step, tuple(part.numpy() for part in start), k)[0].tolist()
-
-        # While one thread walks its tree in Python, another's products keep the cores busy.
-        ranked = []
-        threads = ThreadPoolExecutor(min(4, (os.cpu_count() or 1) + 1))
-        try:
-            with progress("Ranking the pool", len(features)) as advance:
-                for places in threads.map(top, range(len(features))):
-                    ranked.append(places)
-                    advance(1)
-        finally:
-            threads.shutdown(cancel_futures=True)
-        return ranked
+        return self._ranker(features, [self.vocabulary.encode(text) for text in pool], k)
 
     @cached_property
-    def _for_one_image(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """Graphs that look at an image, and that expand prefixes for it."""
-
-        def look(*image: tf.Tensor) -> tuple[Any, Any]:
-            context = self.model.look(*image)
-            return context, self.model.start(context)
-
-        def with_rows(rows: int | None, parts: Any) -> Any:
-            return tf.nest.map_structure(
-                lambda part: tf.TensorSpec([rows, *part.shape[1:]], part.dtype), parts
-            )
-
-        looking = tf.function(look).get_concrete_function(*with_rows(1, self._images))
-        context, state = looking.structured_outputs
-        ids, pairs = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, 2], tf.int32)
-        gates, state = with_rows(None, (self.model.word_gates(), state))
-        inputs = with_rows(1, context), gates, ids, ids, state, pairs
-        return looking, tf.function(self._next_words).get_concrete_function(*inputs)
+    def _ranker(self) -> PoolRanker:
+        return PoolRanker(self.model, self._images)
 
     def _each_forced(
         self, features: Features, labels: Sequence[Sequence[str]]
@@ -162,17 +120,3 @@ class CaptionSystem(GraphSystem):
         images = {"vector": vector, "regions": regions, "region_mask": region_mask}
         outputs = self.model(images | {"labels": labels, "label_mask": labels > 0})
         return {name: value for name, value in outputs.items() if name != "uniform_loss"}
-
-    def _next_words(
-        self,
-        context: Any,
-        word_gates: tf.Tensor,
-        words: tf.Tensor,
-        parents: tf.Tensor,
-        state: tuple[tf.Tensor, ...],
-        pairs: tf.Tensor,
-    ) -> tuple[tf.Tensor, tuple[tf.Tensor, ...]]:
-        log_probabilities, state = self.model.step(
-            context, word_gates, tf.zeros_like(words), words, parents, state
-        )
-        return tf.gather_nd(log_probabilities, pairs), state

@@ -14,7 +14,7 @@ from lyn_tf.runs import Run
 from lyn_tf.systems.memory import Memory, load_projection
 
 DRAWS = 100
-LENDERS, CAPTIONS_A_LENDER = 40, 5
+LENDERS, CAPTIONS_A_LENDER = 20, 5
 REMEMBERED = 50_000  # the most training images that a decoder consults, and an export holds
 
 

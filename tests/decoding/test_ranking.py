@@ -9,8 +9,9 @@ from lyn_tf.systems.protocol import nll
 from lyn_tf.text import END, Vocabulary
 
 
-@pytest.mark.parametrize("attention", ["cosine", "additive"])
-def test_the_top_of_a_pool_is_that_of_scoring_every_pair(attention):
+@pytest.mark.parametrize(("attention", "common"), [("cosine", 6), ("additive", 320)])
+def test_the_top_of_a_pool_is_that_of_scoring_every_pair(attention, common, monkeypatch):
+    monkeypatch.setattr("lyn_tf.systems.pools.COMMON_WORDS", common)
     chance = np.random.default_rng(0)
     vocabulary = Vocabulary.build(["a b c d e f"], 1)
     # The pool has repeats, an empty caption, prefixes of other captions and an unknown word.

@@ -1,0 +1,100 @@
+"""Ranks a pool of captions for each image, with a captioner."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.console import progress
+from lyn_tf.decoding.ranking import Expanded, PrefixTree
+from lyn_tf.models.kernels import pad_rows
+from lyn_tf.systems.graph import tensors
+from lyn_tf.vision.features import Features
+
+COMMON_WORDS = 320  # the first of the vocabulary, which is in order of frequency
+
+
+class PoolRanker:
+    """`images` are the specifications of `model.look`'s inputs."""
+
+    def __init__(self, model: Any, images: Sequence[tf.TensorSpec]) -> None:
+        def look(*image: tf.Tensor) -> tuple[Any, Any]:
+            context = model.look(*image)
+            return context, model.start(context)
+
+        def with_rows(rows: int | None, parts: Any) -> Any:
+            return tf.nest.map_structure(
+                lambda part: tf.TensorSpec([rows, *part.shape[1:]], part.dtype), parts
+            )
+
+        self._model = model
+        self._look = tf.function(look).get_concrete_function(*with_rows(1, images))
+        context, state = self._look.structured_outputs
+        ids, pairs = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, 2], tf.int32)
+        tables, state = with_rows(None, (self._tables(), state))
+        inputs = with_rows(1, context), tables, ids, ids, state, pairs
+        self._expand = tf.function(self._expanded).get_concrete_function(*inputs)
+        self._normalize = tf.function(self._normalizers).get_concrete_function(state[0])
+
+    def __call__(
+        self, features: Features, pool: Sequence[Sequence[int]], k: int
+    ) -> list[list[int]]:
+        tree, tables = PrefixTree(pool), self._tables()
+
+        def top(image: int) -> list[int]:
+            context, start = self._look(*tensors(features, [image]))
+            places, _ = tree.top(
+                lambda *arrays: _numpy(self._expand(context, tables, *_tensors(arrays))),
+                lambda outputs: self._normalize(_tensors(outputs)).numpy(),
+                _numpy(start),
+                k,
+            )
+            return places.tolist()
+
+        # While one thread walks its tree in Python, another's products keep the cores busy.
+        ranked = []
+        threads = ThreadPoolExecutor(min(4, (os.cpu_count() or 1) + 1))
+        try:
+            with progress("Ranking the pool", len(features)) as advance:
+                for places in threads.map(top, range(len(features))):
+                    ranked.append(places)
+                    advance(1)
+        finally:
+            threads.shutdown(cancel_futures=True)
+        return ranked
+
+    def _tables(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each word's input to the decoder, and its row of the output layer."""
+        return self._model.word_gates(), tf.transpose(self._model.output_kernel.value)
+
+    def _expanded(
+        self,
+        context: Any,
+        tables: tuple[tf.Tensor, tf.Tensor],
+        words: tf.Tensor,
+        parents: tf.Tensor,
+        state: tuple[tf.Tensor, ...],
+        pairs: tf.Tensor,
+    ) -> Expanded:
+        model, count = self._model, tf.size(words)
+        outputs, state = model.read(context, tables[0], tf.zeros_like(words), words, parents, state)
+        floors = tf.reduce_logsumexp(model.logits(outputs, COMMON_WORDS), 1)
+        rows = tf.cast(tf.gather(outputs, pairs[:, 0]), tf.float32)
+        logits = tf.reduce_sum(rows * tf.gather(tables[1], pairs[:, 1]), 1)
+        logits += tf.gather(model.output_bias.value, pairs[:, 1])
+        return Expanded(logits, floors[:count], outputs[:count], state)
+
+    def _normalizers(self, outputs: tf.Tensor) -> tf.Tensor:
+        logits = self._model.logits(pad_rows(outputs, 16))
+        return tf.reduce_logsumexp(logits, 1)[: tf.shape(outputs)[0]]
+
+
+def _tensors(arrays: Any) -> Any:
+    return tf.nest.map_structure(tf.convert_to_tensor, arrays)
+
+
+def _numpy(parts: Any) -> Any:
+    return tf.nest.map_structure(np.asarray, parts)
