@@ -17,6 +17,8 @@ from lyn_tf.decoding.overlap import Overlap
 from lyn_tf.decoding.sampling import SampledList
 
 BORROWED_SHARE = 2 / 3  # of the stand-ins' weight
+# A draw that is this many nats less probable than the best beam is too often no sentence.
+FARTHEST = 8.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class ConsensusList:
             tokens,
             fn_output_signature=tf.TensorSpec(weights.shape),
         )
-        candidates = Listed(tokens[:, :count], tf.concat([beams.scores, draws.scores], 1))
+        likely = draws.scores >= tf.reduce_max(beams.scores, 1, keepdims=True) - FARTHEST
+        offered = tf.concat([beams.scores, draws.keep(likely).scores], 1)
+        candidates = Listed(tokens[:, :count], offered)
         return choose(candidates.distinct(), scores, self.size)
 
 

@@ -1,12 +1,17 @@
 """A system whose predictions come from one graph, in Python as in its export."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import tensorflow as tf
 
 from lyn_tf.console import progress
 from lyn_tf.systems.protocol import Prediction, predictions_from
 from lyn_tf.vision.features import Features
+
+T = TypeVar("T")
 
 
 class GraphSystem:
@@ -26,12 +31,27 @@ class GraphSystem:
         raise NotImplementedError
 
     def predict(self, features: Features) -> list[Prediction]:
-        predictions = []
-        with progress("Predicting", len(features)) as advance:
-            for chunk in features.chunks(self._images_at_once):
-                predictions += predictions_from(self._serve(*tensors(features, chunk)))
+        serve = self._serve.get_concrete_function()
+        parts = in_threads(
+            "Predicting",
+            lambda chunk: predictions_from(serve(*tensors(features, chunk))),
+            list(features.chunks(self._images_at_once)),
+        )
+        return [prediction for part in parts for prediction in part]
+
+
+def in_threads(title: str, work: Callable[[range], T], chunks: Sequence[range]) -> list[T]:
+    """While one thread is in Python or in small ops, another's products keep the cores busy."""
+    results = []
+    threads = ThreadPoolExecutor(min(4, (os.cpu_count() or 1) + 1))
+    try:
+        with progress(title, sum(map(len, chunks))) as advance:
+            for chunk, result in zip(chunks, threads.map(work, chunks), strict=True):
+                results.append(result)
                 advance(len(chunk))
-        return predictions
+    finally:
+        threads.shutdown(cancel_futures=True)
+    return results
 
 
 def tensors(features: Features, images: Sequence[int]) -> tuple[tf.Tensor, ...]:

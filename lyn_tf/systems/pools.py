@@ -1,17 +1,14 @@
 """Ranks a pool of captions for each image, with a captioner."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.console import progress
 from lyn_tf.decoding.ranking import Expanded, PrefixTree
 from lyn_tf.models.kernels import pad_rows
-from lyn_tf.systems.graph import tensors
+from lyn_tf.systems.graph import in_threads, tensors
 from lyn_tf.vision.features import Features
 
 COMMON_WORDS = 320  # the first of the vocabulary, which is in order of frequency
@@ -44,8 +41,8 @@ class PoolRanker:
     ) -> list[list[int]]:
         tree, tables = PrefixTree(pool), self._tables()
 
-        def top(image: int) -> list[int]:
-            context, start = self._look(*tensors(features, [image]))
+        def top(image: range) -> list[int]:
+            context, start = self._look(*tensors(features, image))
             places, _ = tree.top(
                 lambda *arrays: _numpy(self._expand(context, tables, *_tensors(arrays))),
                 lambda outputs: self._normalize(_tensors(outputs)).numpy(),
@@ -54,17 +51,7 @@ class PoolRanker:
             )
             return places.tolist()
 
-        # While one thread walks its tree in Python, another's products keep the cores busy.
-        ranked = []
-        threads = ThreadPoolExecutor(min(4, (os.cpu_count() or 1) + 1))
-        try:
-            with progress("Ranking the pool", len(features)) as advance:
-                for places in threads.map(top, range(len(features))):
-                    ranked.append(places)
-                    advance(1)
-        finally:
-            threads.shutdown(cancel_futures=True)
-        return ranked
+        return in_threads("Ranking the pool", top, list(features.chunks(1)))
 
     def _tables(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Each word's input to the decoder, and its row of the output layer."""
