@@ -57,6 +57,8 @@ class Pipeline:
 def read_pipeline(path: Path, out: Path, root: Path | None, overrides: dict[str, Any]) -> Pipeline:
     """Runs go into `out`. Paths start from `root`, or the file's folder. `overrides` win."""
     common, root = read_settings(path), root or path.parent
+    if not common:
+        raise LynError(f'{path} holds no settings: write lines such as method = ["mle", "lyn"]')
     try:
         variants, evaluations, plots = (_tables(common, key) for key in _TABLES)
         runs: list[Planned] = []

@@ -68,6 +68,7 @@ def test_a_grid_gives_its_table_and_plots_and_skips_what_is_finished(capsys):
     [
         ("method = ['mle', 'lny']", "did you mean lyn?"),
         ("seeds = [0, 1]", "did you mean seed?"),
+        ("# nothing", "no settings"),
         ("seed = []", "empty list"),
         ("seed = [[0]]", "whole number"),
         ("out = 'here'", "lyn run --out"),
