@@ -27,17 +27,21 @@ class Row:
     def label(self, without: str = "", among: Sequence["Row"] = ()) -> str:
         """By its variant and the settings that tell it from the rows that it stands `among`."""
         peers = [row for row in among if row.variant == self.variant]
-        parts = [
-            str(value) if name in ("method", "data") else f"{name} {value}"
+        telling = {
+            name: value
             for name, value in self.settings.items()
             if name != without
             and value is not None
             and any(row.settings[name] != value for row in (among if name == "method" else peers))
+        }
+        method = telling.pop("method", "")
+        parts = [
+            str(value) if name == "data" else f"{name} {value}" for name, value in telling.items()
         ]
-        parts += [self.variant] * (len(peers) < len(among))
-        return (
-            ", ".join(filter(None, parts)) or self.variant or str(self.settings.get("method", ""))
-        )
+        rest = ", ".join(filter(None, [*parts, self.variant * (len(peers) < len(among))]))
+        if method and rest:
+            return f"{method} ({rest})"
+        return method or rest or self.variant or str(self.settings.get("method", ""))
 
 
 @dataclass(frozen=True)
