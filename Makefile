@@ -10,7 +10,7 @@ demo: install
 	@echo "To type 'lyn' and 'tensorboard' as above, first: source $(BIN)/activate"
 
 test: install
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
 
 # Also the tests that take minutes, download encoders or need tensorflow-addons.
 test-all: install .venv-addons/installed

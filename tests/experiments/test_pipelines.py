@@ -55,8 +55,6 @@ def test_a_grid_gives_its_table_and_plots_and_skips_what_is_finished(capsys):
         assert float(written["precision_at_5"]) == statistics.fmean(values)
         assert float(written["precision_at_5_spread"]) == statistics.stdev(values)
         assert written["variant"] == "'=$a_b$|" and found[0]["images"] == 40
-    compared = json.loads((folder / "comparison.json").read_bytes())
-    assert [row["seeds"]["value"] for row in compared["scores"]] == [2] * 4
     assert r"\|" in (folder / "table.md").read_text()
     assert {"scores.png", "precision_at_5-by-max_train_images.png", "comparison.html"} <= {
         path.name for path in folder.rglob("*")

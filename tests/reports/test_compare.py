@@ -87,6 +87,14 @@ def test_groups_are_named_by_what_tells_them_apart(compare, tmp_path):
     assert set(found["systems"]) == {"lyn neighbors=2", "lyn neighbors=8", "short", "long"}
 
 
+def test_seeds_may_also_draw_the_training_data(compare, tmp_path):
+    runs = [
+        write_run(tmp_path / f"{seed}{drawn}", guesses(0.5, seed), seed=seed, data_seed=drawn)
+        for seed, drawn in [(0, 0), (1, 1), (2, 2), (3, 7)]
+    ]
+    assert sorted(row["seeds"]["value"] for row in compare(*runs)["scores"].values()) == [1, 3]
+
+
 def test_seeds_that_were_decoded_differently_are_not_one_system(compare, tmp_path):
     runs = [
         write_run(
