@@ -1,4 +1,4 @@
-"""From training to a caption, on the built-in drawn scenes. It takes under a minute."""
+"""From training to a caption, on the built-in drawn scenes. It takes about a minute."""
 
 import io
 
