@@ -79,7 +79,11 @@ class NeighborGroups:
         dataset = tf.data.Dataset.from_generator(batches, output_signature=self.signature())
         if steps is None:
             dataset = dataset.apply(tf.data.experimental.assert_cardinality(self.steps_per_epoch))
-        return dataset.prefetch(2)
+        # There is nothing to tune, and the end of a pass would wait for the tuning thread, which
+        # sleeps twice as long each time: up to half of training's time.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        return dataset.prefetch(2).with_options(options)
 
     def signature(self) -> dict[str, tf.TensorSpec]:
         width, dtype = self.features.width, self.features.load(0).dtype
