@@ -2,16 +2,14 @@
 
 import dataclasses
 import os
-import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from lyn_tf.config.fields import flag, setting, suggestion
+from lyn_tf.config.files import anchored, read_settings
 from lyn_tf.config.reading import DATA, Reading
 from lyn_tf.errors import LynError
-from lyn_tf.textfiles import read_text
 
 RUN, METHOD, MODEL, TRAINING, DECODING, HARDWARE = (
     "run",
@@ -36,6 +34,7 @@ Method = Literal[
     "consensus",
     "shuffled",
     "human",
+    "melm",
     "vote",
     "frequency",
 ]
@@ -75,9 +74,6 @@ TAG_PRESETS: dict[str, dict[str, Any]] = {
 }
 # What `tune` chooses. To give one of them turns it off.
 TUNED = ("transfer_weight", "penalty_weight", "neighbors", "weight_decay")
-# Where things lie. In a file of settings, these are relative to the file.
-INPUT_PATHS = ("data", "images", "features")
-PATHS = (*INPUT_PATHS, "out", "export_to", "cache_dir", "init_from")
 
 
 @dataclass(frozen=True, kw_only=True, init=False)
@@ -170,6 +166,9 @@ class Config(Reading):
         "Captions that scst draws an image; rollouts that cgan draws a word.",
         group=METHOD,
         at_least=1,
+    )
+    melm_features: Literal["baseline", "score", "dmsm", "gru"] = setting(
+        "dmsm", "What melm uses. Each choice adds to those before it.", group=METHOD
     )
 
     encoder: str | None = setting(
@@ -335,32 +334,3 @@ class Config(Reading):
             for name, value in self.identity().items()
             if value != theirs[name]
         ]
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    text = re.sub(r"(?m)^[\w\- \xa0]*=[ \xa0]*", _plain_spaces, read_text(path))
-    try:
-        return {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise LynError(
-            f"{path}: {error}; write lines such as epochs = 10 or data = 'C:\\photos'"
-        ) from None
-
-
-def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """`settings`, with relative paths starting from `folder`."""
-    return settings | {
-        name: os.path.normpath(folder / Path(value).expanduser())
-        for name in PATHS
-        if isinstance(value := settings.get(name), str) and not is_named_set(value)
-    }
-
-
-def _plain_spaces(match: re.Match[str]) -> str:
-    """Text copied from a web page has no-break spaces, which TOML refuses and nobody can see."""
-    return match[0].replace("\xa0", " ")
-
-
-def is_named_set(data: str) -> bool:
-    """Whether `--data` names a set rather than a path."""
-    return data.startswith("tfds:") or (data in ("builtin", "toy") and not Path(data).exists())

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from lyn_tf.errors import LynError
+
 SPLITS = ("train", "val", "test")
+
+
+def check_split(split: object) -> None:
+    if split not in SPLITS:
+        raise LynError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.decoding.lists import Listed, Step
+from lyn_tf.decoding.lists import Listed, Step, with_any_rows
 from lyn_tf.decoding.rules import FIRST_WORD, IMPOSSIBLE, Rules
 from lyn_tf.text import END, PAD, START
 
@@ -83,16 +83,13 @@ class BeamSearch:
         starts = [group.start for group in self._groups()]
         first = tf.tile([np.isin(range(beams), starts).tolist()], [images, 1])
         scores = tf.where(first, 0.0, IMPOSSIBLE)
-        any_rows = tf.nest.map_structure(
-            lambda part: tf.TensorShape([None, *part.shape[1:]]), state
-        )
         begun, rows = tf.fill([images, beams, 1], START), tf.repeat(tf.range(images), len(starts))
         shapes = (tf.TensorShape([None] * rank) for rank in (0, 3, 2, 2, 2, 1))
         _, tokens, scores, ranks, *_ = tf.while_loop(
             lambda length, tokens, scores, ranks, going, *_: tf.reduce_any(going),
             advance,
             (tf.constant(0), begun, scores, scores, first, rows, state),
-            (*shapes, any_rows),
+            (*shapes, tf.nest.map_structure(with_any_rows, state)),
         )
         listed = Listed(tokens[..., 1:], scores)
         listed = listed.keep(listed.exists())

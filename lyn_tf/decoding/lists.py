@@ -62,3 +62,8 @@ def joined(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     longest = tf.reduce_max([tf.shape(part)[2] for part in parts])
     padded = [tf.pad(part, [[0, 0], [0, 0], [0, longest - tf.shape(part)[2]]]) for part in parts]
     return tf.concat(padded, 1)
+
+
+def with_any_rows(part: tf.Tensor) -> tf.TensorShape:
+    """The shape of a loop's variable that has a row for each unfinished caption."""
+    return tf.TensorShape([None, *part.shape[1:]][: part.shape.rank])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lyn_tf.decoding.lists import Listed, Step
+from lyn_tf.decoding.lists import Listed, Step, with_any_rows
 from lyn_tf.decoding.rules import FIRST_WORD, IMPOSSIBLE, Rules
 from lyn_tf.text import END, START
 
@@ -85,7 +85,7 @@ class Sampler:
         rest = [[0, 0], [0, most - tf.shape(tokens)[1]]]
         drawn = Drawn(tf.pad(tokens * tf.cast(mask, tf.int32), rest), tf.pad(mask, rest))
         begun = (tf.constant(0), drawn, tf.zeros([count]), tf.range(count), image, state)
-        shapes = tf.nest.map_structure(_with_any_rows, begun)
+        shapes = tf.nest.map_structure(with_any_rows, begun)
         length, drawn, scores, *_ = tf.while_loop(
             lambda length, drawn, scores, going, *_: (length < most) & (tf.size(going) > 0),
             advance,
@@ -148,7 +148,3 @@ class SampledList:
         shape = [images, self.size, tf.shape(tokens)[1]]
         listed = Listed(tf.reshape(tokens, shape), tf.reshape(scores, shape[:2]))
         return listed.keep(listed.exists())
-
-
-def _with_any_rows(part: tf.Tensor) -> tf.TensorShape:
-    return tf.TensorShape([None, *part.shape[1:]][: part.shape.rank])

@@ -24,7 +24,14 @@ from lyn_tf.metrics import (
     score_tags,
 )
 from lyn_tf.runs import EVALUATION_VERSION, Run
-from lyn_tf.systems.protocol import HoldsOut, Prediction, RanksPools, ScoresLabels, System
+from lyn_tf.systems.protocol import (
+    DetectsWords,
+    HoldsOut,
+    Prediction,
+    RanksPools,
+    ScoresLabels,
+    System,
+)
 from lyn_tf.vision.extraction import Encoded
 
 POOL_IMAGES = 1000
@@ -58,6 +65,10 @@ def evaluate_system(
     shutil.rmtree(folder, ignore_errors=True)
     _write_predictions(folder, data.examples, predictions)
     write_json_lines(folder / "neighbors.jsonl", describe_neighbors(run, system, data))
+    if isinstance(system, DetectsWords):
+        found = zip(references, system.detections(data.features), strict=True)
+        lines = ({"image": name} | words.to_json() for name, words in found)
+        write_json_lines(folder / "detections.jsonl", lines)
 
     def score_lists() -> Scores:
         if config.task == "tags":
@@ -77,7 +88,10 @@ def evaluate_system(
 
     values, keys = scores.values | of_lists.values, metrics_of(config)
     result: dict[str, Any] = {key: values.get(key) for key in keys}
-    reasons = dict.fromkeys(keys, "it gives no probabilities") | left_out | of_lists.unavailable
+    lacking = (
+        "it ranks no pools" if isinstance(system, ScoresLabels) else "it gives no probabilities"
+    )
+    reasons = dict.fromkeys(keys, lacking) | left_out | of_lists.unavailable
     unavailable = {key: reasons[key] for key in keys if result[key] is None}
     result |= {"images": len(data.examples), "unavailable": unavailable}
     write_json_lines(

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.config.config import Config, anchored, read_settings
+from lyn_tf.config.config import Config
 from lyn_tf.config.fields import suggestion
-from lyn_tf.datasets import SPLITS
+from lyn_tf.config.files import anchored, read_settings
+from lyn_tf.datasets.records import check_split
 from lyn_tf.errors import LynError
 from lyn_tf.evaluation import metrics_of
 from lyn_tf.metrics.captions import checked_metrics
@@ -139,9 +140,8 @@ def _planned(
 
 def _evaluation(table: dict[str, Any], runs: list[Planned], root: Path) -> Evaluation:
     split = table.pop("split", "test")
-    if split not in SPLITS:
-        raise LynError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
-    known = list(dict.fromkeys(key for run in runs for key in metrics_of(run.config)))
+    check_split(split)
+    known = _known_metrics(runs)
     metrics = table.pop("metrics", [key for key in known if "spice" not in key])
     if not isinstance(metrics, list) or not all(isinstance(key, str) for key in metrics):
         raise LynError('metrics is a list: write metrics = ["cider", "nll"]')
@@ -156,6 +156,10 @@ def _evaluation(table: dict[str, Any], runs: list[Planned], root: Path) -> Evalu
     return Evaluation(name, split, tuple(metrics), overrides)
 
 
+def _known_metrics(runs: list[Planned]) -> list[str]:
+    return list(dict.fromkeys(key for run in runs for key in metrics_of(run.config)))
+
+
 def _plot(table: dict[str, Any], runs: list[Planned]) -> Plot:
     x, y, variants = str(table.pop("x", "")), str(table.pop("y", "")), table.pop("variants", [])
     settings = {name for run in runs for name in run.settings}
@@ -164,7 +168,7 @@ def _plot(table: dict[str, Any], runs: list[Planned]) -> Plot:
             f"a [[plot]] takes x, a setting of this file{suggestion(x, settings)}, y, a metric, "
             "and perhaps a list of variants"
         )
-    checked_metrics([y], list(dict.fromkeys(key for run in runs for key in metrics_of(run.config))))
+    checked_metrics([y], _known_metrics(runs))
     variants = variants if isinstance(variants, list) else [variants]
     for name in (name for name in variants if all(run.variant != name for run in runs)):
         raise LynError(f"a [[plot]] names the variant {name!r}, which is not there: add it")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.config.config import is_named_set
+from lyn_tf.config.files import is_named_set
 from lyn_tf.console import say
 from lyn_tf.errors import LynError
 from lyn_tf.evaluation import metrics_of

@@ -1,6 +1,5 @@
 """An experiment's scores: one row for each setting, with the mean and the spread over its seeds."""
 
-import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Any
 
 from lyn_tf.console import printable
 from lyn_tf.experiments.pipeline import SEEDS, Planned
+from lyn_tf.reports.formats import markdown_text
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,7 @@ class Table:
         return [[printable("" if cell is None else str(cell)) for cell in line] for line in lines]
 
     def markdown(self) -> str:
-        head, *body = (
-            [re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", cell) for cell in line]
-            for line in self.texts()
-        )
+        head, *body = (list(map(markdown_text, line)) for line in self.texts())
         return "".join(f"| {' | '.join(line)} |\n" for line in (head, ["---"] * len(head), *body))
 
     def plain(self) -> str:

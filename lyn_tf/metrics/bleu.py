@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lyn_tf.metrics.ngrams import ORDERS, NgramTable, Sentence, find, flatten, pair
+from lyn_tf.metrics.ngrams import ORDERS, NgramTable, Sentence, find, flatten, pair, spans
 
 _TINY, _SMALL = 1e-15, 1e-9
 
 
 def bleu_statistics(
-    candidates: Sequence[Sentence], references: Sequence[Sequence[Sentence]]
+    candidates: Sequence[Sentence],
+    references: Sequence[Sequence[Sentence]],
+    images: np.ndarray | None = None,
 ) -> np.ndarray:
-    """One row an image: its matched n-grams [4], its n-grams [4], and the closest reference length.
+    """A row a candidate: its matched n-grams [4], its n-grams [4], the closest reference length.
 
-    The BLEU of a set of images is `bleu` of the sum of their rows.
+    `images` has each one's place in `references`, by default its own. The BLEU of a set of images
+    is `bleu` of the sum of their rows.
     """
+    images = np.arange(len(candidates)) if images is None else images
     sentences, image_of = flatten(references)
     table = NgramTable(sentences)
     ours = table.count(candidates)
@@ -24,15 +28,17 @@ def bleu_statistics(
         keys, inverse = np.unique(pair(image_of[theirs.sentence], theirs.gram), return_inverse=True)
         most = np.zeros(len(keys), np.int64)
         np.maximum.at(most, inverse, theirs.times)
-        places, found = find(keys, pair(counts.sentence, counts.gram))
+        places, found = find(keys, pair(images[counts.sentence], counts.gram))
         matched = np.minimum(counts.times[found], most[places[found]])
         columns.append(np.bincount(counts.sentence[found], matched, minlength=len(candidates)))
     columns += [(ours.lengths - order).clip(min=0) for order in range(ORDERS)]
 
     # Of two references that are equally close in length, the shorter counts.
-    lengths = table.corpus.lengths
+    sizes = np.bincount(image_of, minlength=len(references))
+    candidate, reference = spans((np.cumsum(sizes) - sizes)[images], sizes[images])
+    lengths = table.corpus.lengths[reference]
     closest = np.full(len(candidates), np.iinfo(np.int64).max)
-    np.minimum.at(closest, image_of, pair(np.abs(lengths - ours.lengths[image_of]), lengths))
+    np.minimum.at(closest, candidate, pair(np.abs(lengths - ours.lengths[candidate]), lengths))
     return np.stack([*columns, closest & 0xFFFFFFFF], axis=-1).astype(np.float64)
 
 

@@ -155,3 +155,9 @@ _FAMILIES: dict[tuple[str, ...], Callable[[Groups, Groups], _Results]] = {
     ("spice", "oracle_spice"): _spice,
     ("distinct_4grams",): _distinct,
 }
+
+
+def best_cider(lists: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> float:
+    """Of the first caption of each list, for choosing an epoch or a setting."""
+    named = ({str(n): texts for n, texts in enumerate(part)} for part in (lists, references))
+    return score_captions(next(named), next(named), ["cider"]).values["cider"] or 0.0

@@ -59,6 +59,7 @@ class ImageModel(keras.Model):
             recurrent_initializer=keras.initializers.Orthogonal(seed=second),
             return_sequences=True,
             dtype="float32",
+            name="gru",  # else Keras numbers it, and with it the optimizer's slots in a checkpoint
         )
         layer.build((None, None, self.units))
         return layer

@@ -70,12 +70,14 @@ def as_csv(comparison: Comparison) -> str:
     return OPENINGS["csv"] + csv_text(lines)
 
 
-def as_markdown(comparison: Comparison) -> str:
-    def escape(text: str) -> str:
-        # An underscore inside a word, a lone bracket and "p < 0.001" are harmless as they are.
-        signs = r"[\\`*|~$&#@\[]|(?<![^\W_])_|_(?![^\W_])|<(?! )|:(?=//)|(?<=www)\."
-        return re.sub(rf"{signs}|^[-+>]|(?<=^\d)[.)]", r"\\\g<0>", text)
+def markdown_text(text: str) -> str:
+    # An underscore inside a word, a lone bracket and "p < 0.001" are harmless as they are.
+    signs = r"[\\`*|~$&#@\[]|(?<![^\W_])_|_(?![^\W_])|<(?! )|:(?=//)|(?<=www)\."
+    return re.sub(rf"{signs}|^[-+>]|(?<=^\d)[.)](?!\d)", r"\\\g<0>", text)
 
+
+def as_markdown(comparison: Comparison) -> str:
+    escape = markdown_text
     blocks = [f"{OPENINGS['md']}# {comparison.title}"]
     for table in comparison.tables:
         head, *rows = _grid(table, escape, lambda c: _joined(c, "**{}**"))

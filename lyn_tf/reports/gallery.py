@@ -14,6 +14,7 @@ from lyn_tf.reports.pictures import thumbnail
 CAPTIONS_SHOWN = 5
 TAGS_SHOWN = 10
 NEIGHBORS_SHOWN = 3
+BOXES_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,14 @@ class Entry:
     system: str
     texts: Sequence[str]
     score: float | None
+
+
+@dataclass(frozen=True)
+class Place:
+    """The words that were detected in one box, each with its probability."""
+
+    box: Sequence[float]  # left, top, right and bottom; none if it is not drawn
+    words: Sequence[tuple[str, float]]
 
 
 @dataclass(frozen=True)
@@ -36,10 +45,12 @@ class Card:
     entries: Sequence[Entry]
     borrower: str | None
     neighbors: Sequence[Mapping[str, Any]]
+    detector: str | None
+    places: Sequence[Place]
 
 
 def gallery(comparison: Comparison, pictures: Mapping[str, Example], size: int) -> list[Card]:
-    """Shows each system's first seed, and the neighbors of the best system that has any."""
+    """Shows each system's first seed, and the neighbors and detections of the best that has any."""
     lineup = comparison.lineup
     names = list(lineup.references)
     scores = {
@@ -52,6 +63,8 @@ def gallery(comparison: Comparison, pictures: Mapping[str, Example], size: int) 
     )
     borrower = next(borrowers, None)
     records = firsts[borrower].neighbors if borrower else {}
+    detector = next((name for name, output in firsts.items() if output.detections), None)
+    detections = firsts[detector].detections if detector else {}
     shown = TAGS_SHOWN if lineup.tags else CAPTIONS_SHOWN
 
     def card(at: int, at_random: bool) -> Card:
@@ -69,9 +82,22 @@ def gallery(comparison: Comparison, pictures: Mapping[str, Example], size: int) 
                 each | {"picture": thumbnail(pictures.get(each["image"]), side=96, quality=45)}
                 for each in neighbors[:NEIGHBORS_SHOWN]
             ],
+            detector,
+            _places(detections.get(image, {})),
         )
 
     return list(itertools.starmap(card, _chosen(list(scores.values()), size).items()))
+
+
+def _places(found: Mapping[str, Any]) -> list[Place]:
+    """The boxes of the most probable words, and then the remaining words together."""
+    places: dict[tuple[float, ...], list[tuple[str, float]]] = {}
+    for word, score, box in itertools.zip_longest(
+        *(found.get(key, ()) for key in ("tags", "scores", "boxes")), fillvalue=()
+    ):
+        drawn = tuple(box) in places or len(places) < BOXES_SHOWN
+        places.setdefault(tuple(map(float, box)) if drawn else (), []).append((word, score))
+    return list(itertools.starmap(Place, places.items()))
 
 
 def _chosen(scores: Sequence[np.ndarray], size: int) -> dict[int, bool]:

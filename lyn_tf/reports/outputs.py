@@ -50,10 +50,12 @@ class Output:
     @cached_property
     def neighbors(self) -> dict[str, dict[str, Any]]:
         """Each image's `overlap` with the training set and its `neighbors`, where known."""
-        if self.folder is None or not (path := self.folder / "neighbors.jsonl").is_file():
-            return {}
-        with _reading(path):
-            return {line["image"]: line for line in _lines(path)}
+        return self._by_image("neighbors.jsonl")
+
+    @cached_property
+    def detections(self) -> dict[str, dict[str, Any]]:
+        """Each image's `tags`, `scores` and perhaps `boxes`, of a system that detects words."""
+        return self._by_image("detections.jsonl")
 
     @cached_property
     def ids(self) -> dict[str, str]:
@@ -63,6 +65,12 @@ class Output:
         with _reading(path):
             found = (str(record["image_id"]) for record in json.loads(path.read_bytes()))
             return dict(zip(self.lists, found, strict=True))
+
+    def _by_image(self, name: str) -> dict[str, dict[str, Any]]:
+        if self.folder is None or not (path := self.folder / name).is_file():
+            return {}
+        with _reading(path):
+            return {line["image"]: line for line in _lines(path)}
 
 
 def is_evaluated(run: Run, split: str) -> bool:

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from lyn_tf.config.config import PATHS, Config
+from lyn_tf.config.config import Config
+from lyn_tf.config.files import PATHS
 from lyn_tf.console import say
 from lyn_tf.datasets import Example
 from lyn_tf.errors import LynError

@@ -18,7 +18,12 @@ def model_card(
     run: Run, config: Config, scores: Mapping[str, dict[str, Any]], signatures: Mapping[str, Any]
 ) -> str:
     """`scores` has the `metrics.json` of each split on which this very model was evaluated."""
-    examples, kind = run.training_examples, "tags" if config.task == "tags" else "captions"
+    examples = run.training_examples
+    kind = "tags" if "tags" in signatures["serving_default"].structured_outputs else "captions"
+    title = f"A {config.task} model"
+    scored = [_scores(split, metrics) for split, metrics in scores.items()]
+    if config.method == "melm":
+        title, scored = "Word detectors", ["The run's are of its captions, not of these tags."]
     data = {
         "source": Path(config.data or "built-in scenes").name,
         "training images": f"{len(examples):,}",
@@ -30,13 +35,12 @@ def model_card(
     given = "features" if run.description.encoder is None else "image"
     instance = '{"b64": "BASE64_OF_THE_FILE"}' if given == "image" else "[[0.1, 0.2, ...]]"
     sections = [
-        f"# A {config.task} model\n\nTrained by lyn_tf {version('lyn-tf')} with the method "
+        f"# {title}\n\nTrained by lyn_tf {version('lyn-tf')} with the method "
         f"`{config.method}`. It knows only the subjects and the words of its training data, and "
         f"repeats that data's biases. Its {kind} can be wrong, however high their scores.",
         "## Data\n\n" + _block(f"{name}: {value}" for name, value in data.items()),
         "## Scores",
-        *(_scores(split, metrics) for split, metrics in scores.items()),
-        *([] if scores else ["It has not been evaluated with these settings of decoding."]),
+        *(scored or ["It has not been evaluated with these settings of decoding."]),
         "## How to call it\n\nB is the batch. An input that cannot be decoded gets empty results.",
         _block(
             f"{name}({_specs(function.structured_input_signature[0])}) -> "

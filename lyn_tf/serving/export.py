@@ -51,7 +51,7 @@ def write_export(
 ) -> Path:
     """Adds the next version to `folder`. Without an encoder, the export takes features."""
     projection, width = load_projection(run), run.description.width
-    table = signatures(system, projection, encoder, width, config.task == "tags")
+    table = signatures(system, projection, encoder, width)
     module = tf.Module()
     module.weights = system.variables + (encoder.variables if encoder else [])
     module.weights += [weight.value for weight in projection.weights]

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.neighbors.projection import Projection
-from lyn_tf.systems.protocol import Exportable, ScoresLabels
+from lyn_tf.systems.protocol import Exportable, ScoresInGraph
 from lyn_tf.vision.encoders import Encoder
 from lyn_tf.vision.extraction import stored_form
 from lyn_tf.vision.pixels import decode_each
@@ -21,9 +21,10 @@ class Seen(NamedTuple):
 
 
 def signatures(
-    system: Exportable, projection: Projection, encoder: Encoder | None, width: int, tags: bool
+    system: Exportable, projection: Projection, encoder: Encoder | None, width: int
 ) -> dict[str, Any]:
     """Without an encoder, they all take features. An input that is no use gets an empty result."""
+    tags = system.kind == "tags"
     nothing = 0.0 if tags else IMPOSSIBLE
     features = tf.TensorSpec([None, None, width], name="features")
     picture = tf.TensorSpec([None], tf.string, name="image") if encoder else features
@@ -38,12 +39,14 @@ def signatures(
         return from_features(encode(given) if encode else given)
 
     def predict(seen: Seen) -> Outputs:
-        outputs = serve(*seen.images)
-        empty = {name: nothing if name == "scores" else "" for name in outputs}
-        return {name: tf.where(seen.usable[:, None], outputs[name], empty[name]) for name in empty}
+        outputs = {}
+        for name, values in serve(*seen.images).items():
+            usable = tf.reshape(seen.usable, [-1] + [1] * (values.shape.rank - 1))
+            outputs[name] = tf.where(usable, values, "" if name == system.kind else nothing)
+        return outputs
 
     def score(given: tf.Tensor, label: tf.Tensor) -> Outputs:
-        assert isinstance(system, ScoresLabels)
+        assert isinstance(system, ScoresInGraph)
         seen = see(given)
         return {"score": tf.where(seen.usable, system.score(*seen.images, label), nothing)}
 
@@ -58,7 +61,7 @@ def signatures(
     }
     if encode:
         table["encode"] = (lambda given: {"features": encode(given)}, [picture])
-    if isinstance(system, ScoresLabels):
+    if isinstance(system, ScoresInGraph):
         table["score"] = (score, [picture, text])
     return {
         name: tf.function(function).get_concrete_function(*inputs)

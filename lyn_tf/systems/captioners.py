@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from lyn_tf.config.config import Config
 from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.rules import Rules
 from lyn_tf.errors import LynError
-from lyn_tf.metrics import score_captions
+from lyn_tf.metrics.captions import best_cider
 from lyn_tf.models.captioner import Captioner
 from lyn_tf.models.gru import GruCaptioner
 from lyn_tf.runs import Run
@@ -55,21 +56,23 @@ def load(run: Run, config: Config, compute: Compute) -> CaptionSystem:
 
 def new_captioner(run: Run, compute: Compute) -> Captioner | GruCaptioner:
     config = run.description.config
-    common = {"words": len(run.vocabulary), "width": run.description.width, "units": config.units}
     if config.method == "gru":
-        return GruCaptioner(**common, dropout=config.dropout, seed=config.seed)
+        return GruCaptioner(**network_settings(run))
     return Captioner(
-        words=common["words"],
-        width=common["width"],
-        units=config.units,
+        **network_settings(run),
         attention=config.attention,
-        dropout=config.dropout,
         precision=compute.precision,
         xla=compute.xla_attention,
-        seed=config.seed,
         blind=config.method == "unconditioned",
         noise=NOISE if config.method == "cgan" else 0,
     )
+
+
+def network_settings(run: Run) -> dict[str, Any]:
+    """What every network of images and words is made with."""
+    config = run.description.config
+    sizes = {"words": len(run.vocabulary), "width": run.description.width, "units": config.units}
+    return sizes | {"dropout": config.dropout, "seed": config.seed}
 
 
 def labels_of(job: Job, data: Encoded) -> list[list[list[int]]]:
@@ -86,12 +89,11 @@ def epoch_system(job: Job) -> CaptionSystem:
 
 
 def validator(system: CaptionSystem, val: Encoded) -> Callable[[], dict[str, float]]:
-    references = {example.name: example.annotations for example in val.examples}
+    references = [example.annotations for example in val.examples]
 
     def validate() -> dict[str, float]:
         written = [prediction.captions for prediction in system.predict(val.features)]
-        scores = score_captions(dict(zip(references, written, strict=True)), references, ["cider"])
-        loss = nll(system, val.features, list(references.values()))
-        return {"nll": loss, "cider": scores.values["cider"] or 0.0}
+        cider = best_cider(written, references)
+        return {"nll": nll(system, val.features, references), "cider": cider}
 
     return validate

@@ -102,7 +102,7 @@ class CaptionSystem(GraphSystem):
 
     @cached_property
     def _ranker(self) -> PoolRanker:
-        return PoolRanker(self.model, self._images)
+        return PoolRanker(self.model)
 
     def _each_forced(
         self, features: Features, labels: Sequence[Sequence[str]]

@@ -15,14 +15,10 @@ T = TypeVar("T")
 
 
 class GraphSystem:
+    kind = "captions"
+
     def __init__(self, width: int, images_at_once: int) -> None:
-        self._images_at_once = images_at_once
-        # Features are cast outside, so that each function is traced once whatever their type.
-        self._images = [
-            tf.TensorSpec([None, width]),
-            tf.TensorSpec([None, None, width]),
-            tf.TensorSpec([None, None], tf.bool),
-        ]
+        self._images_at_once, self._images = images_at_once, image_specs(width)
         self._serve = tf.function(self.serve, self._images)
 
     def serve(
@@ -52,6 +48,15 @@ def in_threads(title: str, work: Callable[[range], T], chunks: Sequence[range]) 
     finally:
         threads.shutdown(cancel_futures=True)
     return results
+
+
+def image_specs(width: int) -> list[tf.TensorSpec]:
+    """Of `tensors`. Features are cast there, so that a function is traced once for any type."""
+    return [
+        tf.TensorSpec([None, width]),
+        tf.TensorSpec([None, None, width]),
+        tf.TensorSpec([None, None], tf.bool),
+    ]
 
 
 def tensors(features: Features, images: Sequence[int]) -> tuple[tf.Tensor, ...]:

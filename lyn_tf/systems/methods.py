@@ -8,14 +8,19 @@ from lyn_tf.runs import Run
 from lyn_tf.runtime import Compute
 from lyn_tf.systems import captioners, people, retrieval, rivals, taggers
 from lyn_tf.systems.job import Job
+from lyn_tf.systems.melm import stages as melm
 from lyn_tf.systems.protocol import System
 
 
 class Method(NamedTuple):
-    """`train` resumes, and leaves a model in the run. `load` takes the settings of decoding."""
+    """`train` resumes, and leaves a model in the run. `load` takes the settings of decoding.
+
+    `load_served` loads what is exported, where that is not the whole system.
+    """
 
     train: Callable[[Job], None]
     load: Callable[[Run, Config, Compute], System]
+    load_served: Callable[[Run, Config, Compute], System] | None = None
 
 
 METHODS = {
@@ -26,6 +31,7 @@ METHODS = {
     **dict.fromkeys(RIVALS, Method(lambda job: rivals.training_loop(job).fit(), captioners.load)),
     **dict.fromkeys(retrieval.KINDS, Method(retrieval.train, retrieval.load)),
     **dict.fromkeys(("shuffled", "human"), Method(people.train, people.load)),
+    "melm": Method(melm.train, melm.load, melm.load_tagger),
 }
 TAG_METHODS = dict.fromkeys(OBJECTIVES, Method(taggers.train, taggers.load))
 

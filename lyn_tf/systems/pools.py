@@ -8,16 +8,14 @@ import tensorflow as tf
 
 from lyn_tf.decoding.ranking import Expanded, PrefixTree
 from lyn_tf.models.kernels import pad_rows
-from lyn_tf.systems.graph import in_threads, tensors
+from lyn_tf.systems.graph import image_specs, in_threads, tensors
 from lyn_tf.vision.features import Features
 
 COMMON_WORDS = 320  # the first of the vocabulary, which is in order of frequency
 
 
 class PoolRanker:
-    """`images` are the specifications of `model.look`'s inputs."""
-
-    def __init__(self, model: Any, images: Sequence[tf.TensorSpec]) -> None:
+    def __init__(self, model: Any) -> None:
         def look(*image: tf.Tensor) -> tuple[Any, Any]:
             context = model.look(*image)
             return context, model.start(context)
@@ -28,7 +26,9 @@ class PoolRanker:
             )
 
         self._model = model
-        self._look = tf.function(look).get_concrete_function(*with_rows(1, images))
+        self._look = tf.function(look).get_concrete_function(
+            *with_rows(1, image_specs(model.width))
+        )
         context, state = self._look.structured_outputs
         ids, pairs = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, 2], tf.int32)
         tables, state = with_rows(None, (self._tables(), state))
@@ -42,16 +42,26 @@ class PoolRanker:
         tree, tables = PrefixTree(pool), self._tables()
 
         def top(image: range) -> list[int]:
-            context, start = self._look(*tensors(features, image))
-            places, _ = tree.top(
-                lambda *arrays: _numpy(self._expand(context, tables, *_tensors(arrays))),
-                lambda outputs: self._normalize(_tensors(outputs)).numpy(),
-                _numpy(start),
-                k,
-            )
-            return places.tolist()
+            return self._top(tensors(features, image), tree, tables, k)[0].tolist()
 
         return in_threads("Ranking the pool", top, list(features.chunks(1)))
+
+    def scores(self, features: Features, image: int, pool: Sequence[Sequence[int]]) -> np.ndarray:
+        """The log-probability of every caption, for one image."""
+        seen = tensors(features, [image])
+        places, scores = self._top(seen, PrefixTree(pool), self._tables(), len(pool))
+        return scores[np.argsort(places)]
+
+    def _top(
+        self, image: Sequence[tf.Tensor], tree: PrefixTree, tables: Any, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        context, start = self._look(*image)
+        return tree.top(
+            lambda *arrays: _numpy(self._expand(context, tables, *_tensors(arrays))),
+            lambda outputs: self._normalize(_tensors(outputs)).numpy(),
+            _numpy(start),
+            k,
+        )
 
     def _tables(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Each word's input to the decoder, and its row of the output layer."""

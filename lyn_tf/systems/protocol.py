@@ -13,11 +13,15 @@ from lyn_tf.vision.features import Features
 
 @dataclass(frozen=True)
 class Prediction:
-    """An image's `captions` or `tags`, best first, and their `scores`."""
+    """An image's `captions` or `tags`, best first, and their `scores`.
+
+    Word detectors also give `boxes`: left, top, right and bottom, as shares of the picture.
+    """
 
     labels: tuple[str, ...]
     scores: tuple[float, ...]
     kind: str = "captions"
+    boxes: tuple[tuple[float, ...], ...] = ()
 
     @property
     def captions(self) -> tuple[str, ...]:
@@ -28,30 +32,32 @@ class Prediction:
         return self.labels
 
     def first(self, count: int | None) -> "Prediction":
-        return Prediction(self.labels[:count], self.scores[:count], self.kind)
+        return self._only(range(len(self.labels))[:count])
 
     def without(self, labels: Sequence[str]) -> "Prediction":
-        kept = [place for place, label in enumerate(self.labels) if label not in labels]
-        return Prediction(
-            tuple(self.labels[place] for place in kept),
-            tuple(self.scores[place] for place in kept),
-            self.kind,
-        )
+        return self._only([place for place, label in enumerate(self.labels) if label not in labels])
 
     def to_json(self) -> dict[str, Any]:
-        return {self.kind: self.labels, "scores": self.scores}
+        boxes = {"boxes": self.boxes} if self.boxes else {}
+        return {self.kind: self.labels, "scores": self.scores, **boxes}
+
+    def _only(self, places: Sequence[int]) -> "Prediction":
+        def kept(values: tuple[Any, ...]) -> tuple[Any, ...]:
+            return values and tuple(values[place] for place in places)
+
+        return Prediction(kept(self.labels), kept(self.scores), self.kind, kept(self.boxes))
 
 
 def predictions_from(outputs: Mapping[str, tf.Tensor]) -> list[Prediction]:
     """From a graph's [B, K] outputs, less the places that hold nothing."""
-    (kind,) = outputs.keys() - {"scores"}
+    (kind,) = outputs.keys() - {"scores", "boxes"}
+    texts, scores = outputs[kind].numpy(), outputs["scores"].numpy().tolist()
+    boxes = outputs["boxes"].numpy().tolist() if "boxes" in outputs else [()] * len(texts)
     return [
         Prediction(
-            tuple(text.decode() for text in texts[texts != b""]),
-            tuple(scores[texts != b""].tolist()),
-            kind,
-        )
-        for texts, scores in zip(outputs[kind].numpy(), outputs["scores"].numpy(), strict=True)
+            tuple(map(bytes.decode, row)), tuple(own), kind, tuple(map(tuple, where))
+        ).without([""])
+        for row, own, where in zip(texts, scores, boxes, strict=True)
     ]
 
 
@@ -66,6 +72,9 @@ class ScoresLabels(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each image, the negative log-probability of all its labels, and their tokens."""
 
+
+@runtime_checkable
+class ScoresInGraph(Protocol):
     def score(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
     ) -> tf.Tensor:
@@ -87,6 +96,12 @@ class WeighsWords(Protocol):
 
 
 @runtime_checkable
+class DetectsWords(Protocol):
+    def detections(self, features: Features) -> list[Prediction]:
+        """The words that each image's captions were written from."""
+
+
+@runtime_checkable
 class HoldsOut(Protocol):
     def references(self, example: Example, prediction: Prediction) -> tuple[str, ...]:
         """What a prediction that is one of the references is scored against."""
@@ -94,6 +109,8 @@ class HoldsOut(Protocol):
 
 @runtime_checkable
 class Exportable(Protocol):
+    kind: str  # of the labels that it serves: captions or tags
+
     @property
     def variables(self) -> list[tf.Variable]: ...
 

@@ -10,7 +10,7 @@ from lyn_tf.console import say
 from lyn_tf.datasets.selection import draw
 from lyn_tf.decoding.agreement import Agreement
 from lyn_tf.decoding.rules import IMPOSSIBLE
-from lyn_tf.metrics import score_captions
+from lyn_tf.metrics.captions import best_cider
 from lyn_tf.metrics.tags import average_precision
 from lyn_tf.runs import Run
 from lyn_tf.runtime import Compute
@@ -111,6 +111,8 @@ class Consensus(Retrieval):
 class Frequency(Retrieval):
     """The most frequent tags, whatever the image. A score is the share of images that have one."""
 
+    kind = "tags"
+
     def __init__(self, run: Run, memory: Memory, count: int) -> None:
         super().__init__(run, memory, count)
         self.tags: Tags = run.tags
@@ -119,7 +121,7 @@ class Frequency(Retrieval):
         self.shares = (counts / len(memory)).astype(np.float32)
 
     def serve(self, vector: tf.Tensor, *regions: tf.Tensor) -> dict[str, tf.Tensor]:
-        return top_tags(tf.zeros_like(vector[:, :1]) + self.shares, self.tags, self.count)
+        return top_tags(tf.zeros_like(vector[:, :1]) + self.shares, self.tags.forms, self.count)
 
 
 class Vote(Frequency):
@@ -137,7 +139,7 @@ class Vote(Frequency):
         cast = tf.gather(tf.reshape(weights, [-1]), rows.value_rowids())
         votes = tf.scatter_nd(places, cast, [shape[0], len(self.tags)]) + 1e-3 * self.shares
         total = tf.reduce_sum(weights, 1, keepdims=True) + 1e-3
-        return top_tags(votes / total, self.tags, self.count)
+        return top_tags(votes / total, self.tags.forms, self.count)
 
 
 KINDS: dict[str, type[Retrieval]] = {
@@ -162,16 +164,11 @@ def train(job: Job) -> None:
             system.choose(k)
             lists = [prediction.labels for prediction in system.predict(val.features)]
             references = [example.annotations for example in val.examples]
-            scores[k] = (average_precision if tags else _cider)(lists, references)
+            scores[k] = (average_precision if tags else best_cider)(lists, references)
         k = max(scores, key=scores.__getitem__)
         job.run.record_tuning(goal, [({"k": each}, score) for each, score in scores.items()])
         say(f"Validation {goal} is best, at {scores[k]:.3f}, with {k} neighbors.")
     job.run.save_best(arrays | {"k": np.asarray(k)})
-
-
-def _cider(lists: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> float:
-    named = ({str(n): texts for n, texts in enumerate(part)} for part in (lists, references))
-    return score_captions(next(named), next(named), ["cider"]).values["cider"] or 0.0
 
 
 def load(run: Run, config: Config, compute: Compute) -> Retrieval:

@@ -46,13 +46,9 @@ def training_loop(job: Job) -> Loop:
             learner = SelfCritical(model, groups, _cider_reward(job), **sizes)
             learner.compile(optimizer("decoder", config.policy_rate))
         else:
-            evaluator = Evaluator(
-                words=len(job.run.vocabulary),
-                width=model.width,
-                units=model.units,
-                dropout=config.dropout / 2,
-                seed=config.seed,
-            )
+            settings = captioners.network_settings(job.run)
+            settings["dropout"] /= 2
+            evaluator = Evaluator(**settings)
             evaluator.adapt(*job.train.features.statistics)
             warm_up = config.policy_epochs * groups.steps_per_epoch // 3
             learner = Adversarial(model, groups, evaluator, **sizes, warm_up=warm_up)

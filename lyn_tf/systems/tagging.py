@@ -19,6 +19,8 @@ _AT_ONCE = 512
 class TagSystem(GraphSystem):
     """A tag's score is the probability that one tag given to the image would be this one."""
 
+    kind = "tags"
+
     def __init__(self, model: Tagger, tags: Tags, count: int) -> None:
         super().__init__(model.width, _AT_ONCE)
         self.model, self.tags, self.count = model, tags, count
@@ -28,7 +30,7 @@ class TagSystem(GraphSystem):
         return [weight.value for weight in self.model.weights]
 
     def serve(self, vector: tf.Tensor, *regions: tf.Tensor) -> dict[str, tf.Tensor]:
-        return top_tags(tf.exp(self.model.log_probabilities(vector)), self.tags, self.count)
+        return top_tags(tf.exp(self.model.log_probabilities(vector)), self.tags.forms, self.count)
 
     def score(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
@@ -49,8 +51,11 @@ class TagSystem(GraphSystem):
         return np.array(losses, np.float64), np.array([len(own) for own in known])
 
 
-def top_tags(scores: tf.Tensor, tags: Tags, count: int) -> dict[str, tf.Tensor]:
-    """The best `count` of `scores` [B, tags], as a graph's outputs."""
+def top_tags(
+    scores: tf.Tensor, tags: Sequence[str], count: int, **extras: tf.Tensor
+) -> dict[str, tf.Tensor]:
+    """The best `count` of `scores` [B, tags] as a graph's outputs, with theirs of `extras`."""
     scores, chosen = tf.math.top_k(scores, min(count, len(tags)))
-    forms = tf.constant([tag.encode(errors="replace") for tag in tags.forms])
-    return {"tags": tf.gather(forms, chosen), "scores": scores}
+    forms = tf.constant([tag.encode(errors="replace") for tag in tags])
+    theirs = {name: tf.gather(values, chosen, batch_dims=1) for name, values in extras.items()}
+    return {"tags": tf.gather(forms, chosen), "scores": scores} | theirs

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from lyn_tf.cluster import Cluster, join, place_in_cluster
 from lyn_tf.config.config import Config
 from lyn_tf.console import say
-from lyn_tf.datasets import SPLITS, Dataset
+from lyn_tf.datasets import Dataset
+from lyn_tf.datasets.records import check_split
 from lyn_tf.errors import LynError
 from lyn_tf.evaluation import METRICS, metrics_of
 from lyn_tf.metrics.captions import checked_metrics
@@ -99,8 +100,7 @@ def evaluate(
     `metrics` is by default all but SPICE. `overrides` are settings that say which data to read and
     how, how to decode, or what to compute with. `name` takes the place of SPLIT in the folder's.
     """
-    if split not in SPLITS:
-        raise LynError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
+    check_split(split)
     check_name(name or split)
     if metrics is not None:
         checked_metrics(metrics, METRICS)

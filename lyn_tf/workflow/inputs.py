@@ -7,8 +7,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.config.config import OBJECTIVES, PATHS, RIVALS, Config, is_named_set
+from lyn_tf.config.config import OBJECTIVES, RIVALS, Config
 from lyn_tf.config.fields import flag
+from lyn_tf.config.files import PATHS, is_named_set
 from lyn_tf.config.reading import Reading
 from lyn_tf.datasets import Dataset, read, select
 from lyn_tf.errors import LynError

@@ -147,7 +147,8 @@ class OpenRun:
         if existing := current_export(folder, self.digest):
             return existing
         portable = dataclasses.replace(self.compute, precision="float32", xla_attention=False)
-        system = method_of(self.config).load(self.run, self.config, portable)
+        method = method_of(self.config)
+        system = (method.load_served or method.load)(self.run, self.config, portable)
         if not isinstance(system, Exportable):
             return None
         encoder = self.source.encoder("float32") if self.source else None

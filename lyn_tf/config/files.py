@@ -1,0 +1,42 @@
+"""Files of settings, and the paths in them."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.errors import LynError
+from lyn_tf.textfiles import read_text
+
+# Where things lie. In a file of settings, these are relative to the file.
+PATHS = ("data", "images", "features", "out", "export_to", "cache_dir", "init_from")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    text = re.sub(r"(?m)^[\w\- \xa0]*=[ \xa0]*", _plain_spaces, read_text(path))
+    try:
+        return {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LynError(
+            f"{path}: {error}; write lines such as epochs = 10 or data = 'C:\\photos'"
+        ) from None
+
+
+def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`settings`, with relative paths starting from `folder`."""
+    return settings | {
+        name: os.path.normpath(folder / Path(value).expanduser())
+        for name in PATHS
+        if isinstance(value := settings.get(name), str) and not is_named_set(value)
+    }
+
+
+def _plain_spaces(match: re.Match[str]) -> str:
+    """Text copied from a web page has no-break spaces, which TOML refuses and nobody can see."""
+    return match[0].replace("\xa0", " ")
+
+
+def is_named_set(data: str) -> bool:
+    """Whether `--data` names a set rather than a path."""
+    return data.startswith("tfds:") or (data in ("builtin", "toy") and not Path(data).exists())
