@@ -15,9 +15,9 @@ from lyn_tf.text import tokenize
 
 LIST_LENGTH = 20
 
-_BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
+BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
 CAPTION_METRICS = (
-    *_BLEU,
+    *BLEU,
     "meteor",
     "rouge_l",
     "cider",
@@ -55,7 +55,7 @@ def score_captions(
     Without `metrics`, all but SPICE are computed.
     """
     keys = checked_metrics(CAPTION_METRICS if metrics is None else metrics)
-    _check_images(lists, references)
+    check_lists(lists, references, "captions")
     scores = Scores(dict.fromkeys(keys), {name: {} for name in lists})
     reasons = dict.fromkeys(_OPT_IN, _OPT_IN_REASON) if metrics is None else {}
     wanted = set(keys) - set(reasons)
@@ -94,16 +94,16 @@ def checked_metrics(metrics: Collection[str], known: Sequence[str] = CAPTION_MET
     return [key for key in known if key in metrics]
 
 
-def _check_images(
-    lists: Mapping[str, Sequence[str]], references: Mapping[str, Sequence[str]]
+def check_lists(
+    lists: Mapping[str, Sequence[str]], references: Mapping[str, Sequence[str]], kind: str
 ) -> None:
     if not lists:
-        raise LynError("there are no captions to score: give those of at least one image")
+        raise LynError(f"there are no {kind} to score: give those of at least one image")
     for name, texts in lists.items():
         if not references.get(name):
             raise LynError(f"image {name!r} has no references: add some, or leave it out")
         if isinstance(texts, str) or isinstance(references[name], str):
-            raise LynError(f"image {name!r} has a text in place of a list of texts: put it in []")
+            raise LynError(f"image {name!r} has a text in place of a list of {kind}: put it in []")
 
 
 def _best_and_oracle(key: str, scores: Sequence[np.ndarray]) -> _Results:
@@ -115,7 +115,7 @@ def _best_and_oracle(key: str, scores: Sequence[np.ndarray]) -> _Results:
 def _bleu(candidates: Groups, references: Groups) -> _Results:
     statistics = bleu_statistics([each[0] for each in candidates], references)
     whole, each = bleu(statistics.sum(axis=0)), bleu(statistics)
-    return {key: (float(whole[order]), each[:, order]) for order, key in enumerate(_BLEU)}
+    return {key: (float(whole[order]), each[:, order]) for order, key in enumerate(BLEU)}
 
 
 def _rouge(candidates: Groups, references: Groups) -> _Results:
@@ -148,7 +148,7 @@ def _distinct(candidates: Groups, references: Groups) -> _Results:
 
 
 _FAMILIES: dict[tuple[str, ...], Callable[[Groups, Groups], _Results]] = {
-    _BLEU: _bleu,
+    BLEU: _bleu,
     ("rouge_l",): _rouge,
     ("cider", "oracle_cider"): _cider,
     ("meteor", "oracle_meteor"): _meteor,

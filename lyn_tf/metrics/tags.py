@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
-from lyn_tf.errors import LynError
-from lyn_tf.metrics.captions import Scores, checked_metrics
+from lyn_tf.metrics.captions import Scores, check_lists, checked_metrics
 
 _DEPTHS = {"precision_at_1": 1, "precision_at_5": 5, "precision_at_10": 10}
 _OF_WORDS = ("tag_precision", "tag_recall", "tag_f1", "tags_recalled")
@@ -27,7 +26,7 @@ def score_tags(
     or over all of those. Other images of `references` play no part.
     """
     keys = checked_metrics(TAG_METRICS if metrics is None else metrics, TAG_METRICS)
-    _check_images(lists, references)
+    check_lists(lists, references, "tags")
     ranked = {name: list(dict.fromkeys(tags)) for name, tags in lists.items()}
     truths = {name: set(references[name]) for name in lists}
     of_words = _word_scores(ranked, truths, known)
@@ -74,15 +73,3 @@ def _word_scores(
         "tag_f1": 2 * precision * recall / (precision + recall) if recall else 0.0,
         "tags_recalled": len(words.intersection(right)),
     }
-
-
-def _check_images(
-    lists: Mapping[str, Sequence[str]], references: Mapping[str, Sequence[str]]
-) -> None:
-    if not lists:
-        raise LynError("there are no tags to score: give those of at least one image")
-    for name, tags in lists.items():
-        if not references.get(name):
-            raise LynError(f"image {name!r} has no true tags: add some, or leave it out")
-        if isinstance(tags, str) or isinstance(references[name], str):
-            raise LynError(f"image {name!r} has a text in place of a list of tags: put it in []")

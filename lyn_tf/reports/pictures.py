@@ -5,12 +5,10 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageOps
-
 from lyn_tf import datasets
 from lyn_tf.config.config import Config
 from lyn_tf.datasets import Example
+from lyn_tf.datasets.previews import preview
 from lyn_tf.reports.lineup import Lineup
 
 
@@ -24,21 +22,9 @@ def find_pictures(lineup: Lineup, overrides: Mapping[str, Any]) -> dict[str, Exa
 
 
 def thumbnail(example: Example | None, side: int, quality: int) -> bytes | None:
-    """An upright WebP on white, without the file's metadata. None if there is no such picture."""
-    if example is None:
+    """A WebP without the file's metadata. None if there is no such picture."""
+    if example is None or (image := preview(example, side)) is None:
         return None
-    try:
-        with Image.open(io.BytesIO(example.read())) as opened:
-            opened.draft("RGB", (side, side))
-            image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):  # 16 bits, which a plain conversion would clip
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return None
-    image.thumbnail((side, side))
-    flat = Image.new("RGB", image.size, "white")
-    flat.paste(image, mask=image)
     buffer = io.BytesIO()
-    flat.save(buffer, "WEBP", quality=quality, method=2)
+    image.save(buffer, "WEBP", quality=quality, method=2)
     return buffer.getvalue()

@@ -8,7 +8,7 @@ import numpy as np
 from lyn_tf.errors import LynError
 from lyn_tf.metrics import CAPTION_METRICS, Scores, score_captions
 from lyn_tf.metrics.bleu import bleu, bleu_statistics
-from lyn_tf.metrics.captions import checked_metrics
+from lyn_tf.metrics.captions import BLEU, checked_metrics
 from lyn_tf.metrics.significance import Sample
 from lyn_tf.metrics.tags import TAG_METRICS, score_tags
 from lyn_tf.reports.lineup import Lineup
@@ -18,7 +18,6 @@ from lyn_tf.text import tokenize
 
 LOWER_IS_BETTER = ("nll", "kl")
 
-_BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
 _NEED_JAVA = ("meteor", "oracle_meteor", "spice", "oracle_spice")
 _OF_TAGS = (*(key for key in TAG_METRICS if key.startswith("precision_at_")), "nll", "kl")
 _OF_CAPTIONS = (*(k for k in CAPTION_METRICS if k != "distinct_4grams"), "recall_at_100", "nll")
@@ -42,7 +41,7 @@ def score_lineup(
     """Gives metric to system to score, and remarks. Java starts only for a metric that is named."""
     known = comparable_metrics(lineup)
     named = checked_metrics([*(asked or ()), deciding], known)
-    keys = named if asked else [key for key in known if key in named or key not in _BLEU[:3]]
+    keys = named if asked else [key for key in known if key in named or key not in BLEU[:3]]
     computable = [k for k in keys if k in named or k not in _NEED_JAVA]
 
     table: dict[str, dict[str, Scored]] = {key: {} for key in keys}
@@ -65,13 +64,13 @@ def _score_system(
     images = list(lineup.references)
     seeds = [_completed(output, computable) for output in system.outputs]
     found = {}
-    if orders := [key for key in keys if key in _BLEU]:
+    if orders := [key for key in keys if key in BLEU]:
         truths = [list(map(tokenize, texts)) for texts in lineup.references.values()]
         rows = np.stack(
             [bleu_statistics([tokenize(o.best(i)) for i in images], truths) for o in system.outputs]
         )
         found = {
-            key: Scored(_bleu_sample(rows, _BLEU.index(key)), (frozenset(), b"")) for key in orders
+            key: Scored(_bleu_sample(rows, BLEU.index(key)), (frozenset(), b"")) for key in orders
         }
 
     def column(key: str) -> np.ndarray:
@@ -99,7 +98,7 @@ def _completed(output: Output, keys: Sequence[str]) -> Scores:
     """The saved scores, and those of `keys` that are not saved and need only the text."""
     saved = {key for scores in output.per_image.values() for key in scores}
     of_text = TAG_METRICS if output.tags else CAPTION_METRICS
-    lacking = [key for key in keys if key in of_text and key not in (*saved, *_BLEU)]
+    lacking = [key for key in keys if key in of_text and key not in (*saved, *BLEU)]
     fresh = Scores()
     if lacking and output.tags:
         fresh = score_tags(output.lists, output.references, lacking)

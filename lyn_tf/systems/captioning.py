@@ -13,7 +13,7 @@ from lyn_tf.decoding.rendering import render
 from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.models.captioner import Captioner
 from lyn_tf.models.gru import GruCaptioner
-from lyn_tf.systems.graph import GraphSystem, tensors
+from lyn_tf.systems.graph import GraphSystem, padded, tensors
 from lyn_tf.systems.pools import PoolRanker
 from lyn_tf.text import END, Vocabulary
 from lyn_tf.vision.features import Features
@@ -89,12 +89,7 @@ class CaptionSystem(GraphSystem):
         self, features: Features, images: Sequence[int], labels: Sequence[Sequence[Sequence[int]]]
     ) -> dict[str, np.ndarray]:
         """`loss`, and with attention `visual` and `attention`, for each token: [B, G, T, …]."""
-        longest = max(len(label) for own in labels for label in own)
-        padded = np.zeros((len(labels), max(map(len, labels)), longest), np.int32)
-        for image, own in enumerate(labels):
-            for place, label in enumerate(own):
-                padded[image, place, : len(label)] = label
-        outputs = self._force(*tensors(features, images), padded)
+        outputs = self._force(*tensors(features, images), padded(labels))
         return {name: value.numpy() for name, value in outputs.items()}
 
     def rank(self, features: Features, pool: Sequence[str], k: int) -> list[list[int]]:

@@ -11,6 +11,7 @@ from lyn_tf.decoding.overlap import Overlap
 from lyn_tf.decoding.rules import Rules, open_words
 from lyn_tf.decoding.sampling import SampledList, Sampler
 from lyn_tf.runs import Run
+from lyn_tf.systems.graph import padded
 from lyn_tf.systems.memory import Memory, load_projection
 
 DRAWS = 100
@@ -20,12 +21,13 @@ REMEMBERED = 50_000  # the most training images that a decoder consults, and an 
 
 def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
     """With the variables that it reads."""
-    plain, examples = config.decoding == "beam", run.training_examples
-    images = np.linspace(0, len(examples) - 1, min(REMEMBERED, len(examples))).astype(int)
+    plain = config.decoding == "beam"
     clean_endings = not plain if config.clean_endings is None else config.clean_endings
+    examples = run.training_examples if clean_endings or config.decoding == "consensus" else []
+    images = np.linspace(0, len(examples) - 1, min(REMEMBERED, len(examples))).astype(int)
     corpus = [
         [run.vocabulary.encode(text) for text in examples[image].annotations[:CAPTIONS_A_LENDER]]
-        for image in (images if clean_endings or config.decoding == "consensus" else ())
+        for image in images
     ]
     rules = Rules(
         config.max_length,
@@ -42,7 +44,8 @@ def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
     if config.decoding == "sample":
         return SampledList(config.beam_size, sampler, config.seed), []
 
-    table = _padded(corpus, config.max_length)
+    most = max(map(len, corpus))  # an image with fewer captions than others repeats its own
+    table = padded([(own * most)[:most] for own in corpus])[..., : config.max_length]
     overlap, captions = Overlap(table), tf.Variable(table, trainable=False)
     memory = Memory(run, load_projection(run), images=images)
     lenders = min(LENDERS, len(memory))
@@ -56,14 +59,3 @@ def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
     draws = SampledList(DRAWS, sampler, config.seed)
     variables = [captions, *overlap.variables, *memory.variables]
     return ConsensusList(search, draws, overlap, borrow, borrowed), variables
-
-
-def _padded(corpus: list[list[list[int]]], most_words: int) -> np.ndarray:
-    """[images, captions, T]. An image with fewer captions than others repeats its own."""
-    longest = min(most_words, max(len(caption) for own in corpus for caption in own))
-    table = np.zeros((len(corpus), max(map(len, corpus)), max(longest, 1)), np.int32)
-    for rows, own in zip(table, corpus, strict=True):
-        for place, row in enumerate(rows):
-            caption = own[place % len(own)][:longest]
-            row[: len(caption)] = caption
-    return table

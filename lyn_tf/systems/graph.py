@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import tensorflow as tf
 
 from lyn_tf.console import progress
@@ -62,3 +63,13 @@ def image_specs(width: int) -> list[tf.TensorSpec]:
 def tensors(features: Features, images: Sequence[int]) -> tuple[tf.Tensor, ...]:
     vector, regions, mask = map(tf.constant, features.batch(images))
     return tf.cast(vector, tf.float32), tf.cast(regions, tf.float32), mask
+
+
+def padded(labels: Sequence[Sequence[Sequence[int]]]) -> np.ndarray:
+    """Each image's labels, as [B, G, T]."""
+    longest = max(len(label) for own in labels for label in own)
+    table = np.zeros((len(labels), max(map(len, labels)), max(longest, 1)), np.int32)
+    for rows, own in zip(table, labels, strict=True):
+        for row, label in zip(rows, own, strict=False):
+            row[: len(label)] = label
+    return table

@@ -1,16 +1,15 @@
 """The pictures that TensorBoard shows, drawn with Pillow."""
 
 import functools
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 from lyn_tf.datasets import Example
-from lyn_tf.vision.pixels import UnreadableImage, transcode
+from lyn_tf.datasets.previews import preview
 
 SIDE = 176
 _GAP, _LINE = 10, 19
@@ -28,13 +27,8 @@ class Card:
 
 def thumbnail(example: Example, side: int = SIDE) -> Image.Image:
     """Squashed as the encoder sees it. Grey where there is no picture to show."""
-    try:
-        image = Image.open(io.BytesIO(transcode(example.read())))
-        image.draft("RGB", (side, side))
-        small = ImageOps.exif_transpose(image).convert("RGBA").resize((side, side))
-    except (OSError, UnreadableImage):
-        return Image.new("RGB", (side, side), "lightgrey")
-    return Image.alpha_composite(Image.new("RGBA", small.size, "white"), small).convert("RGB")
+    image = preview(example, 2 * side) or Image.new("RGB", (side, side), "lightgrey")
+    return image.resize((side, side))
 
 
 def spotlight(picture: Image.Image, attention: np.ndarray) -> Image.Image:

@@ -56,7 +56,7 @@ def test_words_are_not_scored_where_none_is_known():
     ("lists", "metrics", "message"),
     [
         ({}, None, "no tags to score"),
-        ({"b": ["x"]}, None, "'b' has no true tags"),
+        ({"b": ["x"]}, None, "'b' has no references"),
         ({"a": "x"}, None, "in place of a list"),
         ({"a": ["x"]}, ["cider"], "unknown metric 'cider'"),
     ],

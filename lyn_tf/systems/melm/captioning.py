@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.console import progress
+from lyn_tf.systems.graph import padded
 from lyn_tf.systems.melm.dmsm import Dmsm
 from lyn_tf.systems.melm.language import tokens_of
 from lyn_tf.systems.melm.mert import sentence_features
@@ -46,9 +47,9 @@ class Melm:
             for image, detected in enumerate(self.tagger.detected(features)):
                 candidates, extras = self.search(detected), []
                 if self.dmsm:
-                    labels = _padded(candidates.captions)
+                    labels = padded([[(*caption, END) for caption in candidates.captions]])
                     vector = tf.cast(features.vectors([image]), tf.float32)
-                    extras.append(self.dmsm.cosines(vector, labels[None]).numpy()[0])
+                    extras.append(self.dmsm.cosines(vector, labels).numpy()[0])
                 if self.gru:
                     extras.append(self.gru.scores(features, image, candidates.captions))
                 yield candidates, sentence_features(candidates, *extras)
@@ -67,10 +68,3 @@ class Melm:
     def detections(self, features: Features) -> list[Prediction]:
         counts = (len(detected.words) for detected in self.tagger.detected(features))
         return list(map(Prediction.first, self.tagger.predict(features), counts))
-
-
-def _padded(captions: Sequence[Sequence[int]]) -> np.ndarray:
-    labels = np.zeros((len(captions), 1 + max(map(len, captions))), np.int32)
-    for row, caption in zip(labels, captions, strict=True):
-        row[: len(caption) + 1] = (*caption, END)
-    return labels
