@@ -79,7 +79,8 @@ def obeys(words, rules):
     grams = [tuple(words[at : at + size]) for at in range(len(words) - size + 1)] if size else []
     ends_well = words[-1] not in rules.open_words or len(words) == rules.max_length
     fits = rules.min_length <= len(words) <= rules.max_length and min(words) > UNKNOWN
-    return fits and ends_well and len(set(grams)) == len(grams)
+    single = [word for word in words if rules.repeatable and word not in rules.repeatable]
+    return fits and ends_well and len(set(single)) == len(single) and len(set(grams)) == len(grams)
 
 
 def write_scenes(folder, count):

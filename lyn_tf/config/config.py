@@ -260,7 +260,8 @@ class Config(Reading):
     )
     no_repeat: int | None = setting(
         None,
-        "Never repeat this many words in a row; 0 allows it. [3; 0 for beam]",
+        "Never repeat this many words in a row; 0 allows it. [3, nor any word that training "
+        "captions seldom repeat; 0 for beam]",
         group=DECODING,
         at_least=0,
         below=21,

@@ -18,7 +18,7 @@ from lyn_tf.decoding.sampling import SampledList
 
 BORROWED_SHARE = 2 / 3  # of the stand-ins' weight
 # A draw that is this many nats less probable than the best beam is too often no sentence.
-FARTHEST = 8.0
+FARTHEST = 10.0
 
 
 @dataclass(frozen=True)

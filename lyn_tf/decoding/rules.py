@@ -14,12 +14,15 @@ FIRST_WORD = UNKNOWN + 1
 
 # A word is taken to need a sequel if it is this common, and yet so rarely the last.
 OPEN_USES, OPEN_SHARE = 50, 0.005
+# Another word may come twice if it does so in this share of the captions that have it.
+REPEATED_SHARE = 0.15
 
 
 @dataclass(frozen=True)
 class Rules:
     """No `no_repeat` words in a row come twice, and a caption does not end in an open word.
 
+    If `repeatable` is given, no other word comes twice.
     `history` is [P, 1 + words so far], from START on.
     """
 
@@ -27,6 +30,7 @@ class Rules:
     min_length: int = 1
     no_repeat: int = 0
     open_words: tuple[int, ...] = ()
+    repeatable: tuple[int, ...] | None = None
 
     def may_go_on(self, history: tf.Tensor) -> tf.Tensor:
         return tf.shape(history)[1] <= self.max_length
@@ -40,14 +44,19 @@ class Rules:
         return long_enough & ~(is_open & self.may_go_on(history))
 
     def without_repeats(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
-        if not self.no_repeat:
+        if not self.no_repeat and self.repeatable is None:
             return log_probabilities
         # A word is barred if it has already followed the last `no_repeat - 1` words.
         padded = tf.pad(history, [[0, 0], [self.no_repeat, 0]])
-        barred, length = history >= FIRST_WORD, tf.shape(history)[1]
+        barred, length = tf.fill(tf.shape(history), self.no_repeat > 0), tf.shape(history)[1]
         for back in range(1, self.no_repeat):
             before = padded[:, self.no_repeat - back :][:, :length]
             barred &= before == padded[:, -back, None]
+        if self.repeatable is not None:
+            barred |= tf.reduce_all(
+                history[..., None] != tf.constant(self.repeatable, tf.int32), -1
+            )
+        barred &= history >= FIRST_WORD
         places = tf.cast(tf.where(barred), tf.int32)
         places = tf.stack([places[:, 0], tf.gather_nd(history, places)], 1)
         nothing = tf.fill([tf.shape(places)[0]], IMPOSSIBLE)
@@ -63,3 +72,12 @@ def open_words(captions: Sequence[Sequence[int]]) -> tuple[int, ...]:
         for word, count in sorted(uses.items())
         if count >= OPEN_USES and endings[word] <= OPEN_SHARE * count
     )
+
+
+def repeatable_words(captions: Sequence[Sequence[int]]) -> tuple[int, ...]:
+    """The open words, and any other that people often say twice in a caption."""
+    counts = list(map(Counter, captions))
+    uses = Counter(word for own in counts for word in own)
+    repeats = Counter(word for own in counts for word in own if own[word] > 1)
+    often = (word for word, count in repeats.items() if count >= REPEATED_SHARE * uses[word])
+    return tuple(sorted({*open_words(captions), *often}))

@@ -8,7 +8,7 @@ from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.consensus import ConsensusList
 from lyn_tf.decoding.lists import Decoder
 from lyn_tf.decoding.overlap import Overlap
-from lyn_tf.decoding.rules import Rules, open_words
+from lyn_tf.decoding.rules import Rules, open_words, repeatable_words
 from lyn_tf.decoding.sampling import SampledList, Sampler
 from lyn_tf.runs import Run
 from lyn_tf.systems.graph import padded
@@ -23,17 +23,20 @@ def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
     """With the variables that it reads."""
     plain = config.decoding == "beam"
     clean_endings = not plain if config.clean_endings is None else config.clean_endings
-    examples = run.training_examples if clean_endings or config.decoding == "consensus" else []
+    examples = run.training_examples if clean_endings or not plain else []
     images = np.linspace(0, len(examples) - 1, min(REMEMBERED, len(examples))).astype(int)
     corpus = [
         [run.vocabulary.encode(text) for text in examples[image].annotations[:CAPTIONS_A_LENDER]]
         for image in images
     ]
+    captions = [caption for own in corpus for caption in own]
+    careful = config.no_repeat is None and not plain
     rules = Rules(
         config.max_length,
         config.min_length,
-        (0 if plain else 3) if config.no_repeat is None else config.no_repeat,
-        open_words([caption for own in corpus for caption in own]) if clean_endings else (),
+        3 if careful else config.no_repeat or 0,
+        open_words(captions) if clean_endings else (),
+        repeatable_words(captions) if careful else None,
     )
     search = BeamSearch(
         config.beam_size, rules, config.length_penalty, config.beam_groups, config.diversity
@@ -46,7 +49,7 @@ def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
 
     most = max(map(len, corpus))  # an image with fewer captions than others repeats its own
     table = padded([(own * most)[:most] for own in corpus])[..., : config.max_length]
-    overlap, captions = Overlap(table), tf.Variable(table, trainable=False)
+    overlap, lent = Overlap(table), tf.Variable(table, trainable=False)
     memory = Memory(run, load_projection(run), images=images)
     lenders = min(LENDERS, len(memory))
     borrowed = lenders * table.shape[1]
@@ -54,8 +57,8 @@ def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
     def borrow(vector: tf.Tensor) -> tf.Tensor:
         blind = config.method == "unconditioned"
         _, nearest = memory.nearest(tf.zeros_like(vector) if blind else vector, lenders)
-        return tf.reshape(tf.gather(captions, nearest), [-1, borrowed, table.shape[2]])
+        return tf.reshape(tf.gather(lent, nearest), [-1, borrowed, table.shape[2]])
 
     draws = SampledList(DRAWS, sampler, config.seed)
-    variables = [captions, *overlap.variables, *memory.variables]
+    variables = [lent, *overlap.variables, *memory.variables]
     return ConsensusList(search, draws, overlap, borrow, borrowed), variables

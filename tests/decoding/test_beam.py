@@ -11,7 +11,7 @@ from helpers import obeys, ragged_features, random_captioner
 
 from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.rendering import render
-from lyn_tf.decoding.rules import Rules
+from lyn_tf.decoding.rules import Rules, repeatable_words
 from lyn_tf.systems.captioning import CaptionSystem
 from lyn_tf.text import END, PAD, UNKNOWN, Vocabulary
 
@@ -44,6 +44,7 @@ def exhaustive(searcher, image):
         ("cosine", BeamSearch(120, Rules(4))),
         ("additive", BeamSearch(120, Rules(4, min_length=2), length_penalty=2.0)),
         ("cosine", BeamSearch(120, Rules(4, no_repeat=2, open_words=(UNKNOWN + 1,)))),
+        ("cosine", BeamSearch(120, Rules(4, repeatable=(UNKNOWN + 2,)))),
     ],
 )
 def test_a_wide_beam_equals_exhaustive_search(attention, search):
@@ -52,6 +53,10 @@ def test_a_wide_beam_equals_exhaustive_search(attention, search):
         captions, scores = exhaustive(searcher, image)
         assert list(prediction.captions) == captions
         np.testing.assert_allclose(prediction.scores, scores, atol=1e-4)
+
+
+def test_open_words_and_those_that_people_repeat_may_come_twice():
+    assert repeatable_words([[4, 5]] * 60 + [[5, 5], [6, 6], [6], [7]]) == (4, 6)
 
 
 def test_diverse_search_equals_its_definition():
