@@ -158,6 +158,7 @@ class Loop:
                     advance(1)
                     self._save_if(time.monotonic() > self._saved_at + CHECKPOINT_SECONDS)
                     asked = time.perf_counter()
+                waited += time.perf_counter() - asked  # for the pass to end
         return waited
 
     def _step(self, batch: Any) -> None:
