@@ -33,7 +33,7 @@ BORROWING: dict[str, dict[str, Any]] = {
     "no-refine": {"refine": False},
     "augment": {"attention": False, "similarity": False, "refine": False},
 }
-SCORED_IMAGES = 1000  # the most validation images that an epoch or a setting is scored on
+FEWEST_SCORED, MOST_SCORED = 300, 1000
 
 
 def objective_of(config: Config) -> Objective:
@@ -63,8 +63,10 @@ class Job:
         return dataclasses.replace(self, run=self.run.stage(name, **changes))
 
     def val_sample(self) -> Encoded:
+        """What an epoch or a setting is scored on: few enough not to outlast the training."""
         order = np.random.default_rng(0).permutation(len(self.val.examples))
-        return self.val.take(order[:SCORED_IMAGES])
+        count = np.clip(len(self.train.examples) // 4, FEWEST_SCORED, MOST_SCORED)
+        return self.val.take(order[:count])
 
     def groups(self, labels: Sequence[Sequence[Label]]) -> NeighborGroups:
         config = self.config
