@@ -42,6 +42,8 @@ class Sampler:
         Where every image has `each` captions, all images use the same random numbers, so that
         what one gets does not depend on its batch.
         """
+        # Where a caller fixes the batch size, Grappler would take it to hold throughout the loop.
+        image = tf.raw_ops.PlaceholderWithDefault(input=image, shape=[None])
         count, most = tf.size(image), self.max_length + 1
 
         def advance(

@@ -49,5 +49,17 @@ def test_a_drawn_list_keeps_the_rules_and_does_not_depend_on_the_batch():
         np.testing.assert_allclose(found.scores, np.sort(-losses)[::-1], atol=1e-4)
 
 
+def test_draws_end_at_different_lengths_in_a_graph_with_a_fixed_batch_size():
+    def step(image, words, rows, state):
+        return tf.tile(np.log(SHARES)[None], [tf.size(words), 1]), tf.gather(state, rows)
+
+    def draw(state):
+        return SampledList(10, Sampler(9, rules=Rules(9)), 0).draw(step, state, tf.shape(state)[0])
+
+    expected, found = draw(tf.zeros([3, 1])), tf.function(draw)(tf.zeros([3, 1]))
+    assert len(set(np.count_nonzero(expected.tokens[0], 1))) > 1
+    np.testing.assert_array_equal(found.tokens, expected.tokens)
+
+
 def test_open_words_are_common_and_never_last():
     assert open_words([[4, 5, 6]] * 60 + [[7, 4, 5]] * 3) == (4,)
