@@ -30,7 +30,7 @@ install: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet $(PIP_FLAGS) -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 

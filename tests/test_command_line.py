@@ -15,7 +15,7 @@ from lyn_tf.config.fields import flag
     ("words", "cause"),
     [
         ("train --data nowhere", "nowhere: no such file or folder"),
-        ("train --method mel", "did you mean mle?"),
+        ("train --method lynn", "did you mean lyn?"),
         ("train --epochs many", "--epochs takes a whole number"),
         ("train --dropout 1", "--dropout must be below"),
         ("train --learning-rate nan", "finite"),

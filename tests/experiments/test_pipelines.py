@@ -100,7 +100,8 @@ def test_the_projects_pipelines_read_and_share_their_runs():
     }
     assert table["scst", 0].init_from == table["mle", 0].out
     assert runs["questions.toml"][-1].config.init_from == table["lyn", 0].out
-    assert sum(run.config.out == table["lyn", 0].out for run in runs["sweep.toml"]) == 3
+    small = runs["sample-efficiency.toml"][4].config  # lyn, on 1,000 images
+    assert sum(run.config.out == small.out for run in runs["sweep.toml"]) == 3
 
 
 @pytest.mark.slow

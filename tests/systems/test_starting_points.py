@@ -14,6 +14,7 @@ from lyn_tf.runs import Run
 SHAPE = ("units", "projection_units")
 
 
+@pytest.mark.slow
 def test_init_from_keeps_the_weights_and_grows_the_vocabulary(tiny):
     for name, texts in write_scenes(Path("set"), 30).items():
         Path("set", name).with_suffix(".txt").write_text(f"Why is {texts[0].split()[1]} here?")

@@ -52,6 +52,7 @@ def test_a_run_stopped_during_a_rebuild_resumes_exactly(tiny):
         assert len(slots) >= 6 and all(slot.any() for slot in slots)
 
 
+@pytest.mark.slow
 def test_more_epochs_later_and_a_cut_checkpoint_give_the_same_run_and_one_curve(tiny):
     loop_of(epochs=1).fit()
     loop_of().fit()
@@ -117,6 +118,7 @@ def test_features_that_stay_on_a_device_give_the_same_run(tiny):
     assert_same_state("run", tiny)
 
 
+@pytest.mark.slow
 def test_mixed_precision_and_xla_train_alike_and_export_plain_float32():
     settings = TINY | {"attention": "additive"}
     plain = loop_of("plain", **settings)

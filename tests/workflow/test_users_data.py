@@ -21,6 +21,7 @@ def write_table(path, rows):
         csv.writer(file).writerows([("image", "caption"), *rows])
 
 
+@pytest.mark.slow
 def test_a_table_with_a_damaged_a_copied_and_an_unlabelled_image(capsys):
     captions = write_scenes(Path("set"), 30)
     Path("set/scene000.png").write_bytes(b"not a picture")
@@ -52,6 +53,7 @@ def test_a_table_with_a_damaged_a_copied_and_an_unlabelled_image(capsys):
     assert "other images or annotations" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_sidecars_in_a_language_without_spaces():
     words = {"red": "红", "green": "绿", "blue": "蓝", "yellow": "黄", "black": "黑"}
     for name, texts in write_scenes(Path("set"), 40).items():
@@ -66,6 +68,7 @@ def test_sidecars_in_a_language_without_spaces():
     assert prediction.captions[0] in [f"一个{color}色的图形。" for color in words.values()]
 
 
+@pytest.mark.slow
 def test_features_with_a_varying_number_of_regions_export_a_model_that_takes_them(capsys):
     chance = np.random.default_rng(0)
     arrays = {f"{n}.jpg": chance.normal(size=(2 + n % 4, 10)).astype("f") for n in range(40)}

@@ -87,6 +87,7 @@ def test_other_decoding_is_a_new_version_of_the_export(tiny):
         export(tiny, units=3)
 
 
+@pytest.mark.slow
 def test_evaluate_without_java_says_so_and_keeps_standard_output_for_json(tiny):
     shutil.copytree(tiny, "run")
     done = lyn("evaluate", "run", "--json", PATH="", JAVA_HOME="", LC_ALL="C", PYTHONUTF8="0")

@@ -25,6 +25,7 @@ from lyn_tf.workflow.open_run import OpenRun
 SETTINGS = TINY | {"learning_rate": 0.003, "projection_rate": 10.0, "epochs": 3}
 
 
+@pytest.mark.slow
 def test_two_devices_train_the_model_of_one(two_devices):
     for out, devices in [("one", None), ("two", two_devices)]:
         config = completed(Config(**SETTINGS | {"epochs": 1}, out=out))

@@ -52,6 +52,7 @@ def test_it_captions_resumes_by_stage_and_exports_its_detectors(tmp_path, capfd,
     np.testing.assert_equal(Run(fitted).best(), before)
 
 
+@pytest.mark.slow
 def test_it_learns_from_the_users_regions_and_more_epochs_reach_every_stage(tmp_path):
     chance, names = np.random.default_rng(0), ["cat", "dog", "owl", "fox"]
     kinds = {f"i{number}": number % 4 for number in range(120)}
