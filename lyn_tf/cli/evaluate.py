@@ -6,7 +6,7 @@ import json
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.config.config import Config
 from lyn_tf.errors import LynError
-from lyn_tf.evaluation import METRICS
+from lyn_tf.evaluation import METRICS, ON_REQUEST
 from lyn_tf.metrics.table import format_scores
 from lyn_tf.runs import Run
 from lyn_tf.workflow.api import evaluate
@@ -17,7 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder.")
     parser.add_argument("--split", default="test", help="train, val or test. [test]")
     parser.add_argument(
-        "--metrics", nargs="+", metavar="KEY", help=f"Of: {', '.join(METRICS)}. [all but SPICE]"
+        "--metrics",
+        nargs="+",
+        metavar="KEY",
+        help=f"Of: {', '.join(METRICS)}. [all but {', '.join(ON_REQUEST)}]",
     )
     parser.add_argument("--name", help="Write RUN/eval/NAME, as for another --data. [the split]")
     parser.add_argument("--json", action="store_true", help="Print metrics.json.")

@@ -50,6 +50,9 @@ class PrefixTree:
         self._child_starts = np.cumsum(self._child_counts) - self._child_counts
         self._copies = np.bincount(self._leaves, minlength=len(self._words))
 
+    def __len__(self) -> int:
+        return len(self._leaves)
+
     def top(
         self, expand: Expand, normalize: Normalize, start: State, k: int
     ) -> tuple[np.ndarray, np.ndarray]:

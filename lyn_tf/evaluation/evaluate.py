@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from lyn_tf.config.config import Config
 from lyn_tf.datasets import Example, toy
@@ -18,6 +19,7 @@ from lyn_tf.files import write_json, write_json_lines
 from lyn_tf.metrics import (
     CAPTION_METRICS,
     LIST_LENGTH,
+    RECALLS,
     TAG_METRICS,
     Scores,
     score_captions,
@@ -80,8 +82,9 @@ def evaluate_system(
         scores = Scores({}, {name: {} for name in references})
         if "nll" in metrics and isinstance(system, ScoresLabels):
             _add_nll(scores, system, data)
-        if "recall_at_100" in metrics and isinstance(system, RanksPools):
-            _add_recall(scores, system, data, config.data_seed)
+        for key in RECALLS:
+            if key in metrics and isinstance(system, RanksPools):
+                _add_recall(scores, key, system, data, config.data_seed)
         if "kl" in metrics:
             _add_kl(scores, dict(zip(references, predictions, strict=True)))
     of_lists = listed.result()
@@ -143,17 +146,22 @@ def _add_kl(scores: Scores, predictions: Mapping[str, Prediction]) -> None:
     scores.values["kl"] = float(np.mean([each["kl"] for each in scores.per_image.values()]))
 
 
-def _add_recall(scores: Scores, system: RanksPools, data: Encoded, seed: int) -> None:
-    """The mean number of an image's own references among the most probable of a pool."""
+def _add_recall(scores: Scores, key: str, system: RanksPools, data: Encoded, seed: int) -> None:
+    """The mean number of an image's own references among the best of a pool."""
     drawn = np.random.default_rng(seed).permutation(len(data.examples))[:POOL_IMAGES]
     data = data.take(sorted(drawn))
     pool = [text for example in data.examples for text in example.annotations]
     owners = np.repeat(range(len(drawn)), [len(example.annotations) for example in data.examples])
-    ranked = system.rank(data.features, pool, POOL_TOP)
+    if key == "recall_at_100":
+        ranked = system.rank(data.features, pool, POOL_TOP)
+    else:  # by log p(y|x) − log p(y), where p(y) is the mean of p(y|x) over the pool's images
+        table = system.score_pool(data.features, pool)
+        pmi = table - special.logsumexp(table, axis=0)
+        ranked = np.argsort(-pmi, axis=1, kind="stable")[:, :POOL_TOP].tolist()
     found = [int((owners[places] == image).sum()) for image, places in enumerate(ranked)]
-    scores.values["recall_at_100"] = float(np.mean(found))
+    scores.values[key] = float(np.mean(found))
     for example, count in zip(data.examples, found, strict=True):
-        scores.per_image[example.name]["recall_at_100"] = count
+        scores.per_image[example.name][key] = count
 
 
 def _id(example: Example) -> str | int:

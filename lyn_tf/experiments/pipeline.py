@@ -14,7 +14,7 @@ from lyn_tf.config.fields import suggestion
 from lyn_tf.config.files import anchored, read_settings
 from lyn_tf.datasets.records import check_split
 from lyn_tf.errors import LynError
-from lyn_tf.evaluation import metrics_of
+from lyn_tf.evaluation import ON_REQUEST, metrics_of
 from lyn_tf.metrics.captions import checked_metrics
 from lyn_tf.workflow.inputs import check_name, check_overrides
 
@@ -142,7 +142,7 @@ def _evaluation(table: dict[str, Any], runs: list[Planned], root: Path) -> Evalu
     split = table.pop("split", "test")
     check_split(split)
     known = _known_metrics(runs)
-    metrics = table.pop("metrics", [key for key in known if "spice" not in key])
+    metrics = table.pop("metrics", [key for key in known if key not in ON_REQUEST])
     if not isinstance(metrics, list) or not all(isinstance(key, str) for key in metrics):
         raise LynError('metrics is a list: write metrics = ["cider", "nll"]')
     checked_metrics(metrics, known)

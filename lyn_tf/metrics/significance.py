@@ -27,17 +27,21 @@ def weighted_mean(sums: np.ndarray) -> np.ndarray:
 class Sample:
     """One system's score as statistics [seeds, images, width].
 
-    The score of any set of images is `score` of the sum of their rows.
+    The score of any set of images is `score` of the sum of their rows. `seeds` are the runs'
+    own, where they are known.
     """
 
     statistics: np.ndarray
     score: Callable[[np.ndarray], np.ndarray] = weighted_mean
+    seeds: tuple[int, ...] = ()
 
     @classmethod
-    def of_means(cls, values: np.ndarray, weights: np.ndarray | float = 1.0) -> Self:
+    def of_means(
+        cls, values: np.ndarray, weights: np.ndarray | float = 1.0, seeds: tuple[int, ...] = ()
+    ) -> Self:
         """From scores [seeds, images], in which NaN marks an image that has none."""
         weights = np.where(np.isnan(values), 0.0, weights)
-        return cls(np.stack([np.nan_to_num(values) * weights, weights], axis=-1))
+        return cls(np.stack([np.nan_to_num(values) * weights, weights], axis=-1), seeds=seeds)
 
     def take(self, images: np.ndarray) -> Self:
         return dataclasses.replace(self, statistics=self.statistics[:, images])
@@ -76,7 +80,7 @@ def interval(sample: Sample) -> Estimate:
     batches = np.array_split(counts, 1 + counts.size // 2**22)
     draws = np.concatenate([sample.score(b @ sample.statistics).mean(axis=0) for b in batches])
     low, high = np.nanquantile(draws, [LEVEL / 2, 1 - LEVEL / 2]) - sample.value
-    variance, degrees = _between_seeds(sample)
+    variance, degrees = _between_seeds(sample.by_seed, sample.influence)
     reach = special.stdtrit(degrees, 1 - LEVEL / 2) * np.sqrt(variance)
     return Estimate(
         sample.value,
@@ -88,12 +92,19 @@ def interval(sample: Sample) -> Estimate:
 def paired_test(first: Sample, second: Sample) -> Estimate:
     """`first` less `second`, by a t test whose variance is that of images plus that of seeds.
 
-    For a mean and one seed each, it is the paired t test. Where only seeds vary, it is Welch's.
+    For a mean and one seed each, it is the paired t test. Where only seeds vary, it is Welch's,
+    or the paired one if both have the same `seeds`: such runs share their start and their batches.
     """
     gap = first.value - second.value
     each = first.influence.mean(axis=0) - second.influence.mean(axis=0)
     between_images = (each.var(ddof=1) / len(each), len(each) - 1)
-    variances, degrees = np.transpose([between_images, *map(_between_seeds, (first, second))])
+    if first.seeds and sorted(first.seeds) == sorted(second.seeds):
+        mates = [second.seeds.index(seed) for seed in first.seeds]
+        gaps = first.by_seed - second.by_seed[mates]
+        varying = [(gaps, first.influence - second.influence[mates])]
+    else:
+        varying = [(sample.by_seed, sample.influence) for sample in (first, second)]
+    variances, degrees = np.transpose([between_images, *(_between_seeds(*v) for v in varying)])
     error = float(np.sqrt(variances.sum()))
     if error < _ROUNDING:
         return Estimate(gap, gap, gap, float(abs(gap) < _ROUNDING))
@@ -125,16 +136,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.clip(max=1).tolist()
 
 
-def _between_seeds(sample: Sample) -> tuple[float, int]:
+def _between_seeds(by_seed: np.ndarray, influence: np.ndarray) -> tuple[float, int]:
     """The variance that seeds add to their mean, and its degrees of freedom.
 
     Seeds also differ image by image. The variance over images counts that, so it is taken out.
     """
-    seeds, images = sample.influence.shape
+    seeds, images = influence.shape
     if seeds == 1:
         return 0.0, 1
-    counted = sample.influence.var(axis=0, ddof=1).sum() / (images * (images - 1))
-    return max(0.0, sample.by_seed.var(ddof=1) - counted) / seeds, seeds - 1
+    counted = influence.var(axis=0, ddof=1).sum() / (images * (images - 1))
+    return max(0.0, by_seed.var(ddof=1) - counted) / seeds, seeds - 1
 
 
 @functools.lru_cache(maxsize=4)

@@ -9,7 +9,7 @@ from pathlib import Path
 from lyn_tf.config.reading import Reading
 from lyn_tf.datasets import SPLITS, Example
 from lyn_tf.errors import LynError
-from lyn_tf.metrics import LIST_LENGTH
+from lyn_tf.metrics import LIST_LENGTH, RECALLS
 from lyn_tf.metrics.matching import match_results
 from lyn_tf.metrics.results import read_results
 from lyn_tf.metrics.submission import read_submission
@@ -18,7 +18,7 @@ from lyn_tf.reports.systems import System, group
 from lyn_tf.runs import Run
 
 # Only the model can give these, so they stay as they are when references are held out.
-OF_THE_MODEL = ("nll", "tokens", "recall_at_100")
+OF_THE_MODEL = ("nll", "tokens", *RECALLS)
 
 _DEFAULTS = Reading()
 

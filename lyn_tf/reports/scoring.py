@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyn_tf.errors import LynError
-from lyn_tf.metrics import CAPTION_METRICS, Scores, score_captions
+from lyn_tf.metrics import CAPTION_METRICS, RECALLS, Scores, score_captions
 from lyn_tf.metrics.bleu import bleu, bleu_statistics
 from lyn_tf.metrics.captions import BLEU, checked_metrics
 from lyn_tf.metrics.significance import Sample
@@ -20,7 +20,7 @@ LOWER_IS_BETTER = ("nll", "kl")
 
 _NEED_JAVA = ("meteor", "oracle_meteor", "spice", "oracle_spice")
 _OF_TAGS = (*(key for key in TAG_METRICS if key.startswith("precision_at_")), "nll", "kl")
-_OF_CAPTIONS = (*(k for k in CAPTION_METRICS if k != "distinct_4grams"), "recall_at_100", "nll")
+_OF_CAPTIONS = (*(k for k in CAPTION_METRICS if k != "distinct_4grams"), *RECALLS, "nll")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ def _score_system(
             [bleu_statistics([tokenize(o.best(i)) for i in images], truths) for o in system.outputs]
         )
         found = {
-            key: Scored(_bleu_sample(rows, BLEU.index(key)), (frozenset(), b"")) for key in orders
+            key: Scored(_bleu_sample(rows, BLEU.index(key), system.seeds), (frozenset(), b""))
+            for key in orders
         }
 
     def column(key: str) -> np.ndarray:
@@ -86,12 +87,12 @@ def _score_system(
         weights = np.nan_to_num(column("tokens"), nan=1.0) if key == "nll" else 1.0
         words = system.outputs[0].vocabulary if key == "nll" else frozenset()
         missing = np.flatnonzero(np.isnan(values[0])).tobytes()
-        found[key] = Scored(Sample.of_means(values, weights), (words, missing))
+        found[key] = Scored(Sample.of_means(values, weights, system.seeds), (words, missing))
     return found
 
 
-def _bleu_sample(rows: np.ndarray, order: int) -> Sample:
-    return Sample(rows, lambda sums: bleu(sums)[..., order])
+def _bleu_sample(rows: np.ndarray, order: int, seeds: tuple[int, ...]) -> Sample:
+    return Sample(rows, lambda sums: bleu(sums)[..., order], seeds)
 
 
 def _completed(output: Output, keys: Sequence[str]) -> Scores:

@@ -18,6 +18,10 @@ class System:
     outputs: Sequence[Output]
 
     @property
+    def seeds(self) -> tuple[int, ...]:
+        return tuple(each.run.description.config.seed for each in self.outputs if each.run)
+
+    @property
     def is_human(self) -> bool:
         return self.outputs[0].held_out
 

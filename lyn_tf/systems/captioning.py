@@ -83,17 +83,21 @@ class CaptionSystem(GraphSystem):
                 for label, row in zip(ids, outputs["visual"], strict=False)
             ]
             for ids, outputs in self._each_forced(features, labels)
+            if "visual" in outputs
         ]
 
     def force(
         self, features: Features, images: Sequence[int], labels: Sequence[Sequence[Sequence[int]]]
     ) -> dict[str, np.ndarray]:
-        """`loss`, and with attention `visual` and `attention`, for each token: [B, G, T, …]."""
+        """`loss`, and perhaps `visual` and `attention`, for each token: [B, G, T, …]."""
         outputs = self._force(*tensors(features, images), padded(labels))
         return {name: value.numpy() for name, value in outputs.items()}
 
     def rank(self, features: Features, pool: Sequence[str], k: int) -> list[list[int]]:
         return self._ranker(features, [self.vocabulary.encode(text) for text in pool], k)
+
+    def score_pool(self, features: Features, pool: Sequence[str]) -> np.ndarray:
+        return self._ranker.table(features, [self.vocabulary.encode(text) for text in pool])
 
     @cached_property
     def _ranker(self) -> PoolRanker:

@@ -48,8 +48,19 @@ class PoolRanker:
 
     def scores(self, features: Features, image: int, pool: Sequence[Sequence[int]]) -> np.ndarray:
         """The log-probability of every caption, for one image."""
-        seen = tensors(features, [image])
-        places, scores = self._top(seen, PrefixTree(pool), self._tables(), len(pool))
+        return self._all(tensors(features, [image]), PrefixTree(pool), self._tables())
+
+    def table(self, features: Features, pool: Sequence[Sequence[int]]) -> np.ndarray:
+        """The same for each image, [images, captions]."""
+        tree, tables = PrefixTree(pool), self._tables()
+
+        def row(image: range) -> np.ndarray:
+            return self._all(tensors(features, image), tree, tables)
+
+        return np.stack(in_threads("Scoring the pool", row, list(features.chunks(1))))
+
+    def _all(self, image: Sequence[tf.Tensor], tree: PrefixTree, tables: Any) -> np.ndarray:
+        places, scores = self._top(image, tree, tables, len(tree))
         return scores[np.argsort(places)]
 
     def _top(

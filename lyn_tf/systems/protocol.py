@@ -86,13 +86,16 @@ class RanksPools(Protocol):
     def rank(self, features: Features, pool: Sequence[str], k: int) -> list[list[int]]:
         """For each image, the places in `pool` of its k most probable labels."""
 
+    def score_pool(self, features: Features, pool: Sequence[str]) -> np.ndarray:
+        """The log-probability of every label for every image, [images, labels]."""
+
 
 @runtime_checkable
 class WeighsWords(Protocol):
     def weigh(
         self, features: Features, labels: Sequence[Sequence[str]]
     ) -> list[list[list[tuple[str, float]]]]:
-        """The words of each image's labels, each with its α."""
+        """The words of each image's labels, each with its α. Empty if the model has no α."""
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ from lyn_tf.console import say
 from lyn_tf.datasets import Dataset
 from lyn_tf.datasets.records import check_split
 from lyn_tf.errors import LynError
-from lyn_tf.evaluation import METRICS, metrics_of
+from lyn_tf.evaluation import METRICS, ON_REQUEST, metrics_of
 from lyn_tf.metrics.captions import checked_metrics
 from lyn_tf.runs import Run
 from lyn_tf.runtime import import_tensorflow
@@ -97,8 +97,9 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores a run's best epoch, writes `RUN/eval/SPLIT/` and gives its `metrics.json`.
 
-    `metrics` is by default all but SPICE. `overrides` are settings that say which data to read and
-    how, how to decode, or what to compute with. `name` takes the place of SPLIT in the folder's.
+    `metrics` is by default all but SPICE and `pmi_recall_at_100`. `overrides` are settings that
+    say which data to read and how, how to decode, or what to compute with. `name` takes the place
+    of SPLIT in the folder's.
     """
     check_split(split)
     check_name(name or split)
@@ -145,7 +146,7 @@ def load(path: PathLike, **overrides: Any) -> Model:
 
 
 def _usual_metrics(config: Config) -> list[str]:
-    return [key for key in metrics_of(config) if "spice" not in key]
+    return [key for key in metrics_of(config) if key not in ON_REQUEST]
 
 
 def _open(run: Run, config: Config, cluster: Cluster | None = None) -> "OpenRun":

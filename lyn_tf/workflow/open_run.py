@@ -13,7 +13,7 @@ from lyn_tf.config.config import Config
 from lyn_tf.console import say
 from lyn_tf.datasets import Dataset, Example, Skipped
 from lyn_tf.errors import LynError
-from lyn_tf.evaluation import metrics_of
+from lyn_tf.evaluation import ON_REQUEST, metrics_of
 from lyn_tf.evaluation.evaluate import evaluate_system
 from lyn_tf.files import write_json_lines
 from lyn_tf.runs import Description, Run
@@ -118,7 +118,7 @@ class OpenRun:
         """`dataset` has all the annotations of the training split."""
         left_out = {
             key: "not asked for: run `lyn evaluate RUN --split SPLIT`"
-            + (" with --metrics spice oracle_spice" if "spice" in key else "")
+            + (f" with --metrics {key}" if key in ON_REQUEST else "")
             for key in metrics_of(self.config)
             if key not in metrics
         }

@@ -37,6 +37,15 @@ def test_where_only_seeds_vary_it_is_scipys_welch_test():
     assert found.p == pytest.approx(stats.ttest_ind(first, second, equal_var=False).pvalue)
 
 
+def test_runs_of_one_seed_are_paired_in_any_order():
+    difficulty = np.random.default_rng(0).normal(size=30)
+    first, second = np.array([0.1, 0.5, 0.25]), np.array([0.05, 0.41, 0.22])
+    one = Sample.of_means(difficulty + first[:, None], seeds=(0, 1, 2))
+    for seeds, reference in [((2, 1, 0), stats.ttest_rel), ((2, 1, 7), stats.ttest_ind)]:
+        other = Sample.of_means(difficulty + second[::-1, None], seeds=seeds)
+        assert paired_test(one, other).p == pytest.approx(reference(first, second).pvalue, 1e-3)
+
+
 def test_a_corpus_score_gets_scipys_bootstrap_interval():
     chance = np.random.default_rng(1)
     sample = bleus(chance, chance.normal(size=200))

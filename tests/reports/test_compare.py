@@ -76,6 +76,20 @@ def test_a_lucky_seed_wins_alone_but_not_in_its_group(compare, tmp_path):
     assert "noise of training" not in found["remarks"]
 
 
+def test_a_small_gain_in_every_seed_shows_only_where_the_seeds_are_the_same(compare, tmp_path):
+    def runs(method, gain, seeds):
+        losses = ([(level - gain, 10)] * len(scene_references()) for level in (2.0, 3.0, 4.0))
+        return [
+            write_run(tmp_path / f"{method}{seed}", guesses(1), method=method, seed=seed, losses=x)
+            for seed, x in zip(seeds, losses, strict=True)
+        ]
+
+    ours = runs("lyn", 0.05, (0, 1, 2))
+    for seeds, shows in [((0, 1, 2), True), ((3, 4, 5), False)]:
+        found = compare(*ours, *runs("mle", 0, seeds)[::-1], "--by", "nll")
+        assert (found["differences"]["lyn", "mle"]["nll"]["p"] < 0.05) == shows
+
+
 def test_groups_are_named_by_what_tells_them_apart(compare, tmp_path):
     settings = {
         "a": {"neighbors": 2},

@@ -51,7 +51,8 @@ def test_load_takes_paths_and_bytes(tiny):
 
 def test_evaluate_agrees_with_score_and_with_scoring_every_pair(tiny, capsys):
     run = Run(shutil.copytree(tiny, "run"))
-    metrics = evaluate("run", metrics=["cider", "oracle_cider", "nll", "recall_at_100"])
+    recalls = ["recall_at_100", "pmi_recall_at_100"]
+    metrics = evaluate("run", metrics=["cider", "oracle_cider", "nll", *recalls])
     assert metrics == json.loads(Path("run/eval/test/metrics.json").read_bytes())
     assert (
         metrics["images"] == 48 and metrics["spice"] is None and "spice" in metrics["unavailable"]
@@ -70,9 +71,11 @@ def test_evaluate_agrees_with_score_and_with_scoring_every_pair(tiny, capsys):
     data = opened.encode(read_data(opened.config).split("test"))
     pool = [[*run.vocabulary.encode(t), END] for e in data.examples for t in e.annotations]
     losses = opened.system.force(data.features, range(48), [pool] * 48)["loss"].sum(-1)
-    owners = np.argsort(losses.round(3), axis=1, kind="stable")[:, :100] // 5
-    found = (owners == np.arange(48)[:, None]).sum(1)
-    assert metrics["recall_at_100"] == pytest.approx(found.mean(), abs=0.05)
+    prior = np.log(np.exp(-losses.astype(float)).mean(0))
+    for key, costs in zip(recalls, (losses, losses + prior), strict=True):
+        owners = np.argsort(costs.round(3), axis=1, kind="stable")[:, :100] // 5
+        found = (owners == np.arange(48)[:, None]).sum(1)
+        assert metrics[key] == pytest.approx(found.mean(), abs=0.05)
     own = losses.reshape(48, 48, 5)[range(48), range(48)].sum()
     assert metrics["nll"] == pytest.approx(own / sum(map(len, pool)), rel=1e-5)
 
