@@ -1,4 +1,4 @@
-"""Frozen image encoders: the built-in one, and any image backbone of keras-hub."""
+"""Frozen image encoders: the built-in one, SigLIP, and any image backbone of keras-hub."""
 
 import functools
 import hashlib
@@ -55,6 +55,8 @@ def load_encoder(name: str, size: int | None = None, precision: str = "float32")
     try:
         with quiet_stderr():
             backbone, size, scale, offset = _load_backbone(name, size, precision)
+    except LynError:
+        raise
     except Exception as error:  # each hub and converter has errors of its own
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].split(". ")[0]
         raise LynError(
@@ -88,9 +90,18 @@ def _load_backbone(
 
     on_hugging_face = "/" in name and "://" not in name and not Path(name).is_dir()
     preset = f"hf://{name}" if on_hugging_face else name
-    converter = keras_hub.layers.ImageConverter.from_preset(preset)
     published = _published(preset, "config.json")
     options: dict[str, Any] = {} if precision == "float32" else {"dtype": f"mixed_{precision}"}
+    if published.get("model_type") == "siglip":
+        from lyn_tf.vision.siglip import load_siglip
+
+        tower = load_siglip(published, _file(preset, "model.safetensors"), **options)
+        own = tower.inputs[0].shape[1]
+        if size not in (None, own):
+            raise LynError(f"the encoder {name!r} takes only {own} pixels: leave out --image-size")
+        return tower, own, *_scaling(preset)
+
+    converter = keras_hub.layers.ImageConverter.from_preset(preset)
     if "dinov2" in str(published.get("model_type", name)).lower():
         # keras-hub leaves out the last layer normalization, which the publisher's features have.
         options["apply_layernorm"] = True
@@ -101,23 +112,33 @@ def _load_backbone(
         offset = 0.0 if converter.offset is None else converter.offset
     else:
         size = size or int(published.get("image_size", 224))
-        statistics = _IMAGENET | _published(preset, "preprocessor_config.json")
-        mean, deviation = np.array(statistics["image_mean"]), np.array(statistics["image_std"])
-        scale, offset = 1 / (255 * deviation), -mean / deviation
+        scale, offset = _scaling(preset)
     backbone = keras_hub.models.Backbone.from_preset(preset, image_shape=(size, size, 3), **options)
     return backbone, size, np.asarray(scale, np.float32), np.asarray(offset, np.float32)
 
 
-def _published(preset: str, file: str) -> dict[str, Any]:
-    """A JSON file that the publisher put beside the weights, if there is one."""
-    import huggingface_hub
+def _scaling(preset: str) -> tuple[np.ndarray, np.ndarray]:
+    """The scale and the offset that standardize pixels as the publisher does."""
+    statistics = _IMAGENET | _published(preset, "preprocessor_config.json")
+    mean, deviation = np.array(statistics["image_mean"]), np.array(statistics["image_std"])
+    return (1 / (255 * deviation)).astype(np.float32), (-mean / deviation).astype(np.float32)
 
-    path = Path(preset, file)
-    with suppress(FileNotFoundError, huggingface_hub.errors.EntryNotFoundError):
-        if preset.startswith("hf://"):
-            path = Path(huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), file))
-        return json.loads(path.read_bytes())
+
+def _published(preset: str, name: str) -> dict[str, Any]:
+    """A JSON file that the publisher put beside the weights, if there is one."""
+    from huggingface_hub.errors import EntryNotFoundError
+
+    with suppress(FileNotFoundError, EntryNotFoundError):
+        return json.loads(_file(preset, name).read_bytes())
     return {}
+
+
+def _file(preset: str, name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    if preset.startswith("hf://"):
+        return Path(hf_hub_download(preset.removeprefix("hf://"), name))
+    return Path(preset, name)
 
 
 def _rows(output: tf.Tensor) -> tf.Tensor:
