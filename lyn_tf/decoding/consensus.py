@@ -1,7 +1,9 @@
 """Chooses a list of captions by how well it would score against likely references.
 
-Beams and draws are the candidates. The draws, and captions borrowed from the nearest training
-images, stand in for the references. Shapes: B images, C candidates, R stand-ins.
+Beams and draws are the candidates. The draws, and captions borrowed from training images
+that suit this one, stand in for the references.
+
+Shapes: B images, C candidates, R stand-ins.
 """
 
 from collections.abc import Callable
@@ -16,9 +18,9 @@ from lyn_tf.decoding.lists import Listed, Step, joined
 from lyn_tf.decoding.overlap import Overlap
 from lyn_tf.decoding.sampling import SampledList
 
-BORROWED_SHARE = 2 / 3  # of the stand-ins' weight
+BORROWED_SHARE = 3 / 4  # of the stand-ins' weight
 # A draw that is this many nats less probable than the best beam is too often no sentence.
-FARTHEST = 10.0
+FARTHEST = 11.0
 
 
 @dataclass(frozen=True)

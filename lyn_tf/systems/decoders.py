@@ -8,14 +8,14 @@ from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.consensus import ConsensusList
 from lyn_tf.decoding.lists import Decoder
 from lyn_tf.decoding.overlap import Overlap
-from lyn_tf.decoding.rules import Rules, open_words, repeatable_words
+from lyn_tf.decoding.rules import FIRST_WORD, Rules, open_words, repeatable_words
 from lyn_tf.decoding.sampling import SampledList, Sampler
 from lyn_tf.runs import Run
 from lyn_tf.systems.graph import padded
 from lyn_tf.systems.memory import Memory, load_projection
 
 DRAWS = 100
-LENDERS, CAPTIONS_A_LENDER = 20, 5
+FEWEST_LENDERS, FEWEST_BORROWED, CAPTIONS_A_LENDER = 20, 40, 5
 REMEMBERED = 50_000  # the most training images that a decoder consults, and an export holds
 
 
@@ -50,8 +50,9 @@ def decoder_of(run: Run, config: Config) -> tuple[Decoder, list[tf.Variable]]:
     most = max(map(len, corpus))  # an image with fewer captions than others repeats its own
     table = padded([(own * most)[:most] for own in corpus])[..., : config.max_length]
     overlap, lent = Overlap(table), tf.Variable(table, trainable=False)
-    memory = Memory(run, load_projection(run), images=images)
-    lenders = min(LENDERS, len(memory))
+    words = [[w for caption in own for w in set(caption) if w >= FIRST_WORD] for own in corpus]
+    memory = Memory(run, load_projection(run), images=images, words=words)
+    lenders = min(max(FEWEST_LENDERS, FEWEST_BORROWED // most), len(memory))
     borrowed = lenders * table.shape[1]
 
     def borrow(vector: tf.Tensor) -> tf.Tensor:

@@ -1,16 +1,19 @@
 """A run's training images, to be searched from any new image."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.neighbors.described import described_vectors
 from lyn_tf.neighbors.projection import Projection
 from lyn_tf.runs import Run
 from lyn_tf.training.state import Arrays, arrays_of, assign, prefixed, under
 from lyn_tf.vision.features import Features
 
 _EMBEDDED_AT_ONCE = 4096
+WORDS_WEIGHT = 2.0  # against 1 for the picture
 
 
 class Memory:
@@ -23,22 +26,29 @@ class Memory:
         *,
         frozen: bool = False,
         images: np.ndarray | None = None,
+        words: Sequence[Sequence[int]] | None = None,
     ) -> None:
-        """`images` are the numbers of those to keep, if not all."""
+        """`images` are the numbers of those to keep, if not all.
+
+        With each one's `words`, an image is also found by how well they suit the new image.
+        """
         self._embed = projection.initial if frozen else projection
         self.examples, vectors = run.training_examples, run.training_vectors()
         if images is not None:
             self.examples, vectors = [self.examples[image] for image in images], vectors[images]
         starts = range(0, len(vectors), _EMBEDDED_AT_ONCE)
         parts = [self._embed(np.array(vectors[at : at + _EMBEDDED_AT_ONCE])) for at in starts]
-        self._known = tf.Variable(tf.concat(parts, 0), trainable=False)
+        known = np.concatenate(parts)
+        if words is not None:
+            known += WORDS_WEIGHT * described_vectors(known, words)
+        self._known = tf.Variable(known, trainable=False)
         self.variables = [self._known, *(weight.value for weight in projection.weights)]
 
     def __len__(self) -> int:
         return len(self.examples)
 
     def nearest(self, vector: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
-        """The cosines and the numbers of the k nearest, [B, k], or of all if there are fewer."""
+        """The scores (without `words`, cosines) and numbers of at most the k nearest, [B, k]."""
         cosines = tf.matmul(self._embed(vector), self._known, transpose_b=True)
         return tuple(tf.math.top_k(cosines, min(k, len(self))))
 
