@@ -49,6 +49,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "annotations_per_image": "1",
         "units": 1024,
         "attention": "additive",
+        "neighbors": 4,
         "projection_units": 512,
         "learning_rate": 1e-4,
         "learning_rate_decay": 1.0,
@@ -141,7 +142,7 @@ class Config(Reading):
         200.0, "μ, the weight of the penalty that holds r(·).", group=METHOD, at_least=0
     )
     neighbors: int = setting(
-        4, "N, the neighbors of an image.", group=METHOD, at_least=0, below=257
+        2, "N, the neighbors of an image.", group=METHOD, at_least=0, below=257
     )
     smoothing: float = setting(
         0.1, "The mass that label-smoothing spreads.", group=METHOD, at_least=0, below=1
@@ -185,6 +186,11 @@ class Config(Reading):
     )
     attention: Literal["cosine", "additive"] = setting(
         "cosine", "How regions are scored.", group=MODEL
+    )
+    gate: Literal["adaptive", "fixed"] = setting(
+        "adaptive",
+        "How much a word looks at the regions: a learned share, α, or always half.",
+        group=MODEL,
     )
     projection_units: int = setting(256, "The hidden width of r(·).", group=MODEL, at_least=1)
     min_count: int = setting(

@@ -1,4 +1,4 @@
-"""The adaptive-attention captioner of Lu et al. 2017.
+"""The attention captioner of Lu et al. 2017, with its adaptive gate or a fixed one.
 
 Shapes: B images, G labels an image, T tokens a label, R regions, P packed rows, one a token.
 """
@@ -27,7 +27,11 @@ class Context(NamedTuple):
 
 
 class Captioner(WordModel):
-    """A `blind` one sees no image. One with `noise` also reads that many random numbers."""
+    """A `blind` one sees no image. One with `noise` also reads that many random numbers.
+
+    An `adaptive` one learns how to share its attention between the regions and the sentinel.
+    Otherwise each has half.
+    """
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class Captioner(WordModel):
         width: int,
         units: int,
         attention: str = "cosine",
+        adaptive: bool = True,
         dropout: float = 0.0,
         precision: str = "float32",
         xla: bool = False,
@@ -47,6 +52,7 @@ class Captioner(WordModel):
             "captioner", width=width, units=units, dropout=dropout, precision=precision, seed=seed
         )
         self.attention, self.xla, self.blind, self.noisy = attention, xla, blind, noise > 0
+        self.adaptive = adaptive
         weight, kernel, gates = self._weight, self._kernel, lstm.GATES * units
         self.image_kernel = kernel("image_kernel", width, units)
         self.image_bias = weight("image_bias", np.zeros(units))
@@ -59,7 +65,8 @@ class Captioner(WordModel):
         self.gate_bias = weight("gate_bias", np.zeros(gates))
         self.key_kernel = kernel("key_kernel", units, units)
         self.query_kernel = kernel("query_kernel", units, units)
-        self.sentinel_kernel = kernel("sentinel_kernel", units, units)
+        if adaptive:
+            self.sentinel_kernel = kernel("sentinel_kernel", units, units)
         if attention == "additive":
             self.score_kernel = kernel("score_kernel", units, 1)
         self.output_kernel = kernel("output_kernel", units, words)
@@ -101,7 +108,7 @@ class Captioner(WordModel):
         """Teacher forcing. Gives, for each token of `labels` [B, G, T]:
 
         `loss`, its negative log-probability; `uniform_loss`, the mean loss of all words there;
-        `visual`, the attention on regions rather than on the sentinel; `attention`, by region.
+        `attention`, by region; and if `adaptive`, `visual`, its sum over the regions.
         """
         labels, mask = inputs["labels"], inputs["label_mask"]
         drop = Dropout.of(inputs, self.dropout if training else 0)
@@ -143,9 +150,10 @@ class Captioner(WordModel):
         packed = {
             "loss": loss,
             "uniform_loss": loss + chosen - tf.reduce_mean(logits, 1),
-            "visual": 1 - attention[:, -1],
             "attention": attention[:, :-1],
         }
+        if self.adaptive:
+            packed["visual"] = 1 - attention[:, -1]
         return {
             name: tf.scatter_nd(
                 places, values[: tf.size(image)], tf.concat([shape, tf.shape(values)[1:]], 0)
@@ -197,23 +205,31 @@ class Captioner(WordModel):
         images = context.keys.shape[0] or tf.shape(context.keys)[0]
         rows = RowsByImage(image, images, tf.shape(hidden)[0], training)
         query = self._comparable(self._dense(hidden, self.query_kernel))
-        sentinel_key = self._comparable(self._dense(sentinel, self.sentinel_kernel))
         if self.attention == "additive":
             weights = self.score_kernel.value[:, 0]
             scores = additive_scores(
                 rows.spread(query), context.keys, weights, rows.counts, self.xla, training
             )
-            sentinel_score, scale = tf.tanh(query + sentinel_key) * self._low(weights), 1.0
         else:
             scores = tf.matmul(rows.spread(query), context.keys, transpose_b=True)
-            sentinel_score, scale = query * sentinel_key, COSINE_SCALE
-        scores = rows.pack(scale * tf.cast(scores, tf.float32) + context.prior[:, None])
-        sentinel_score = tf.reduce_sum(tf.cast(sentinel_score, tf.float32), 1, keepdims=True)
-        attention = tf.nn.softmax(tf.concat([scores, scale * sentinel_score], 1))
+            scores = COSINE_SCALE * tf.cast(scores, tf.float32)
+        scores = rows.pack(tf.cast(scores, tf.float32) + context.prior[:, None])
+        if self.adaptive:
+            attention = tf.nn.softmax(tf.concat([scores, self._sentinel_score(query, sentinel)], 1))
+        else:
+            attention = tf.pad(tf.nn.softmax(scores), [[0, 0], [0, 1]], constant_values=1) / 2
 
         on_regions, on_sentinel = self._low(attention[:, :-1]), self._low(attention[:, -1:])
         seen = rows.pack(rows.spread(on_regions) @ context.values) + on_sentinel * sentinel
         return seen + hidden, attention
+
+    def _sentinel_score(self, query: tf.Tensor, sentinel: tf.Tensor) -> tf.Tensor:
+        key = self._comparable(self._dense(sentinel, self.sentinel_kernel))
+        if self.attention == "additive":
+            terms, scale = tf.tanh(query + key) * self._low(self.score_kernel.value[:, 0]), 1.0
+        else:
+            terms, scale = query * key, COSINE_SCALE
+        return scale * tf.reduce_sum(tf.cast(terms, tf.float32), 1, keepdims=True)
 
     def _comparable(self, rows: tf.Tensor) -> tf.Tensor:
         if self.attention == "additive":

@@ -61,6 +61,7 @@ def new_captioner(run: Run, compute: Compute) -> Captioner | GruCaptioner:
     return Captioner(
         **network_settings(run),
         attention=config.attention,
+        adaptive=config.gate == "adaptive",
         precision=compute.precision,
         xla=compute.xla_attention,
         blind=config.method == "unconditioned",

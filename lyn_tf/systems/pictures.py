@@ -52,13 +52,14 @@ class Pictures(keras.callbacks.Callback):
     def _attention(self, image: int, caption: str) -> list[Card]:
         ids = self._ids(caption)
         outputs = self.system.force(self.val.features, [image], [[ids]])
-        words, picture = (
-            self._shaded(ids, outputs["visual"][0, 0]),
-            thumbnail(self.val.examples[image]),
-        )
+        picture = thumbnail(self.val.examples[image])
+        words = self._shaded(ids, _alpha(outputs)[0])
+        headings = [f"alpha {alpha:.2f}" if "visual" in outputs else "" for _, alpha in words]
         return [Card(picture, "where each word looks")] + [
-            Card(spotlight(picture, attention), f"alpha {alpha:.2f}", [(word, alpha)])
-            for (word, alpha), attention in zip(words, outputs["attention"][0, 0], strict=False)
+            Card(spotlight(picture, attention), heading, [word])
+            for word, heading, attention in zip(
+                words, headings, outputs["attention"][0, 0], strict=False
+            )
         ]
 
     def _borrowed(self, image: int) -> list[Card]:
@@ -67,7 +68,7 @@ class Pictures(keras.callbacks.Callback):
         group = [image, *neighbors[:SHOWN_NEIGHBORS]]
         examples = [self.train.examples[member] for member in group]
         labels = [self._ids(example.annotations[0]) for example in examples]
-        visual = self.system.force(self.train.features, [image], [labels])["visual"][0]
+        visual = _alpha(self.system.force(self.train.features, [image], [labels]))
         visual[0] = 0
         embedded = self._embed(group)
         headings = ["own caption"] + [
@@ -94,6 +95,11 @@ class Pictures(keras.callbacks.Callback):
     def _shaded(self, ids: list[int], alpha: np.ndarray) -> list[tuple[str, float]]:
         forms = self.system.vocabulary.forms
         return [(forms[word], float(shade)) for word, shade in zip(ids, alpha, strict=False)]
+
+
+def _alpha(outputs: dict[str, np.ndarray]) -> np.ndarray:
+    """Of the first image, [G, T]. A fixed gate has none, and its words are not shaded."""
+    return outputs.get("visual", 0 * outputs["loss"])[0]
 
 
 def _spread(count: int, wanted: int) -> list[int]:

@@ -24,7 +24,7 @@ READING = tuple(field.name for field in dataclasses.fields(Reading) if field.nam
 # What may be set anew when a finished run is used.
 OVERRIDES = ("data", *READING, "max_images", "cache_dir", *DECODING, *HARDWARE)
 # What a run takes over from the one that it starts from.
-INHERITED = ("encoder", "image_size", "units", "attention", "projection_units")
+INHERITED = ("encoder", "image_size", "units", "attention", "gate", "projection_units")
 STARTABLE = (*OBJECTIVES, *RIVALS, "gru", "unconditioned")
 
 

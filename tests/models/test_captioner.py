@@ -9,7 +9,12 @@ from lyn_tf.models.kernels import Dropout
 from lyn_tf.neighbors.groups import NeighborGroups
 from lyn_tf.text import START
 
-KINDS = [("cosine", False), ("additive", False), ("additive", True)]
+KINDS = [
+    ("cosine", False, True),
+    ("cosine", False, False),
+    ("additive", False, True),
+    ("additive", True, True),
+]
 
 
 def reference(w, attention, rows, label):
@@ -29,13 +34,17 @@ def reference(w, attention, rows, label):
         i, f, g, o, s = np.split(gates + hidden @ w["recurrent_kernel"] + w["gate_bias"], 5)
         memory = expit(f) * memory + expit(i) * np.tanh(g)
         hidden, sentinel = expit(o) * np.tanh(memory), expit(s) * np.tanh(memory)
-        keys = np.vstack([values @ w["key_kernel"], sentinel @ w["sentinel_kernel"]])
+        adaptive = "sentinel_kernel" in w
+        sentinel_key = sentinel @ w["sentinel_kernel"] if adaptive else sentinel
+        keys = np.vstack([values @ w["key_kernel"], sentinel_key])
         query = hidden @ w["query_kernel"]
         if attention == "additive":
             scores = np.tanh(keys + query) @ w["score_kernel"][:, 0]
         else:
             scores = COSINE_SCALE * unit(keys) @ unit(query)
         weights = softmax(scores - np.log([len(values)] * len(values) + [1]))
+        if not adaptive:
+            weights = np.append(softmax(scores[:-1]), 1) / 2
         seen = weights @ np.vstack([values, sentinel])
         losses = -log_softmax((seen + hidden) @ w["output_kernel"] + w["output_bias"])
         results.append((losses[word], losses.mean(), 1 - weights[-1]))
@@ -68,17 +77,19 @@ def all_references(weights, attention, features, labels):
     )
 
 
-@pytest.mark.parametrize(("attention", "xla"), KINDS)
-def test_packed_captions_and_their_gradients_equal_the_plain_model(attention, xla):
+@pytest.mark.parametrize(("attention", "xla", "adaptive"), KINDS)
+def test_packed_captions_and_their_gradients_equal_the_plain_model(attention, xla, adaptive):
     features, labels, batch = case()
-    model = random_captioner(attention=attention, xla=xla)
+    model = random_captioner(attention=attention, xla=xla, adaptive=adaptive)
     mix = np.array([1.0, 0.3, 2.0])
 
     @tf.function
     def run():
         with tf.GradientTape() as tape:
             out = model(tf.nest.map_structure(tf.constant, batch), training=True)
-            stacked = tf.stack([out["loss"], out["uniform_loss"], out["visual"]], -1)
+            assert ("visual" in out) == adaptive
+            visual = out.get("visual", tf.reduce_sum(out["attention"], -1))
+            stacked = tf.stack([out["loss"], out["uniform_loss"], visual], -1)
             total = tf.reduce_sum(stacked * mix)
         gradients = tape.gradient(total, model.trainable_weights)
         return stacked, [tf.convert_to_tensor(gradient) for gradient in gradients]

@@ -74,7 +74,7 @@ def test_a_worse_epoch_after_a_resume_leaves_the_best_alone_and_stops_early(tiny
 
 def test_a_rebuild_changes_the_groups_at_the_stated_step():
     """Each step's neighbors, as the model got them, against a search from the span before."""
-    loop = loop_of(projection_rate=30.0, penalty_weight=0.0)
+    loop = loop_of(neighbors=4, projection_rate=30.0, penalty_weight=0.0)
     features = loop.groups.features.vectors(range(TINY["max_images"]))
     number = {vector.tobytes(): place for place, vector in enumerate(features)}
     step, tables, seen = loop.step, [], []
@@ -163,6 +163,15 @@ def test_every_method_and_form_trains_a_model_of_its_own():
         loop_of(f"run{number}", epochs=1, **setting).fit()
         kernels.add(Run(f"run{number}").best()["averaged/output_kernel"].tobytes())
     assert len(kernels) == len(settings)
+
+
+@pytest.mark.slow
+def test_a_fixed_gate_borrows_every_word_in_full_and_shades_none():
+    fitted = fit(Config(**TINY, gate="fixed", out="run", export=False))
+    logged = events("run")
+    assert float(logged["neighbors/mean_alpha"][-1][1]) == 1 and len(logged["borrowed/0"]) == 2
+    first = (fitted.run / "eval/val/neighbors.jsonl").read_text().splitlines()[0]
+    assert json.loads(first)["neighbors"][0].keys() == {"image", "similarity", "annotation"}
 
 
 def test_a_loss_that_is_not_finite_is_never_saved():
