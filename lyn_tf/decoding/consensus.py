@@ -20,7 +20,7 @@ from lyn_tf.decoding.sampling import SampledList
 
 BORROWED_SHARE = 3 / 4  # of the stand-ins' weight
 # A draw that is this many nats less probable than the best beam is too often no sentence.
-FARTHEST = 11.0
+FARTHEST = 10.0
 
 
 @dataclass(frozen=True)
