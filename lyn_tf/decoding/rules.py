@@ -15,7 +15,7 @@ FIRST_WORD = UNKNOWN + 1
 # A word is taken to need a sequel if it is this common, and yet so rarely the last.
 OPEN_USES, OPEN_SHARE = 50, 0.005
 # Another word may come twice if it does so in this share of the captions that have it.
-REPEATED_SHARE = 0.08  # any higher bars "dog" on Flickr8k, and "a dog and a brown dogs" is written
+REPEATED_SHARE = 0.08  # any higher bars a second "dog" on Flickr8k: "a brown dogs" grows commoner
 
 
 @dataclass(frozen=True)
