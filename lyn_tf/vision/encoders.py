@@ -16,6 +16,7 @@ import tensorflow as tf
 from lyn_tf.errors import LynError
 from lyn_tf.runtime import quiet_stderr
 from lyn_tf.vision import color_edges
+from lyn_tf.vision.fusing import fuse_dense_layers
 from lyn_tf.vision.pixels import PREPROCESSING_VERSION
 
 BUILTIN = "builtin"
@@ -63,6 +64,7 @@ def load_encoder(name: str, size: int | None = None, precision: str = "float32")
             f"cannot download or load the encoder {name!r} ({cause[:160]}): check the name and "
             "the network, or give --encoder a folder that holds the model, or use --encoder builtin"
         ) from error
+    fuse_dense_layers(backbone)
 
     def encode(pixels: tf.Tensor) -> tf.Tensor:
         inputs = tf.nest.pack_sequence_as(backbone.input, [pixels * scale + offset])
