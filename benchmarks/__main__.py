@@ -8,7 +8,18 @@ from pathlib import Path
 
 from lyn_tf.runtime import choose_compute
 
-ROWS = ("step", "beam", "consensus", "served", "recall", "cider", "encode", "neighbors", "waiting")
+ROWS = (
+    "step",
+    "beam",
+    "consensus",
+    "served",
+    "recall",
+    "cider",
+    "encode",
+    "encode_for_tags",
+    "neighbors",
+    "waiting",
+)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """The PyTorch side of a benchmark, run by a Python that has PyTorch.
 
-`step WORKLOAD CHECKOUT`, `beam WORKLOAD CHECKOUT` or `encode IMAGE...`. It finds its quickest
-precision and thread count, prints them, and then does the work once for each line that it reads.
+`step WORKLOAD CHECKOUT`, `beam WORKLOAD CHECKOUT` or `encode ENCODER SIZE IMAGE...`. It finds its
+quickest precision and thread count, prints them, and then does the work for each line it reads.
 """
 
 import argparse
@@ -72,18 +72,19 @@ def beam(workload: str, checkout: str) -> Work:
     return torch.inference_mode()(lambda: model(vectors, regions, None, opt=options, mode="sample"))
 
 
-def encode(*files: str) -> Work:
+def encode(name: str, size: str, *files: str) -> Work:
     from PIL import Image
     from transformers import AutoModel
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    model = AutoModel.from_pretrained(name).eval()
+    model = getattr(model, "vision_model", model)
     mean, deviation = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
     def pixels(file: str) -> np.ndarray:
         image = Image.open(file).convert("RGB")
-        return np.asarray(image.resize((196, 196), Image.Resampling.BICUBIC))
+        return np.asarray(image.resize((int(size), int(size)), Image.Resampling.BICUBIC))
 
     @torch.inference_mode()
     def work() -> None:
@@ -91,7 +92,7 @@ def encode(*files: str) -> Work:
             images = torch.from_numpy(np.stack(list(pool.map(pixels, files))))
         for batch in images.split(8):
             tokens = model(((batch / 255 - mean) / deviation).permute(0, 3, 1, 2)).last_hidden_state
-            tokens[:, 1:].reshape(-1, 7, 2, 7, 2, 384).mean((2, 4)).half()
+            tokens[:, -196:].reshape(len(batch), 7, 2, 7, 2, -1).mean((2, 4)).half()
 
     return work
 

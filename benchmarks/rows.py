@@ -24,7 +24,7 @@ from lyn_tf.training.optimizers import optimizers
 from lyn_tf.vision.encoders import load_encoder
 from lyn_tf.vision.extraction import ImageEncoder
 from lyn_tf.vision.features import Features
-from lyn_tf.workflow.inputs import overridden
+from lyn_tf.workflow.inputs import ENCODER_FOR_TAGS, ENCODER_FOR_TEXT, overridden
 from lyn_tf.workflow.open_run import OpenRun
 
 UNITS, REGIONS, WIDTH, WORDS, IMAGES, BEAMS, STEPS, BATCHES = 512, 49, 2048, 2500, 32, 20, 16, 2
@@ -151,20 +151,23 @@ def cider(options: Namespace, scratch: Path) -> Row:
     return ["CIDEr and oracle CIDEr, 20,000 captions", "pycocoevalcap", *cells, note]
 
 
-def encode(options: Namespace, scratch: Path) -> Row:
+def _encode(name: str, options: Namespace, scratch: Path) -> Row:
     examples = _flickr8k(options, "test")[:48]
     files = [example.image for example in examples]
-    with in_pytorch(options.torch_python, "encode", *files) as (theirs, settings):
-        encoder = load_encoder("facebook/dinov2-small", precision=options.compute.precision)
-        encoder = ImageEncoder(encoder, xla=options.compute.xla_encoder)
+    loaded = load_encoder(name, precision=options.compute.precision)
+    encoder, size = ImageEncoder(loaded, xla=options.compute.xla_encoder), str(loaded.key.size)
 
-        def ours() -> None:
-            list(encoder([example.read for example in examples]))
+    def ours() -> None:
+        list(encoder([example.read for example in examples]))
 
+    with in_pytorch(options.torch_python, "encode", name, size, *files) as (theirs, settings):
         ours()
         times = interleaved([ours, theirs], options.repeats)
     cells = compared(*times, " ms", (1000 / len(files),) * 2)
-    return ["Encoding a JPEG file", f"PyTorch ({settings})", *cells, "DINOv2-small, 196 pixels"]
+    return ["Encoding a JPEG file", f"PyTorch ({settings})", *cells, f"{name}, {size} pixels"]
+
+
+encode, encode_for_tags = partial(_encode, ENCODER_FOR_TEXT), partial(_encode, ENCODER_FOR_TAGS)
 
 
 def neighbors(options: Namespace, scratch: Path) -> Row:

@@ -1,6 +1,6 @@
 """An epoch's time and memory at 6,000 and 60,000 images: `python -m benchmarks.scale`. Linux only.
 
-The features are synthetic and clustered, of the default encoder's shape, in a real store. The
+The features are synthetic and clustered, of DINOv2-small's shape, in a real store. The
 model and its settings are the default ones.
 """
 

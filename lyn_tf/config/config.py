@@ -175,7 +175,8 @@ class Config(Reading):
     encoder: str | None = setting(
         None,
         "A Hugging Face name, a keras-hub preset, a folder, or builtin. "
-        "[facebook/dinov2-small; builtin for the built-in set]",
+        "[google/siglip-base-patch16-224; facebook/dinov2-small for tags; builtin for the "
+        "built-in set]",
         group=MODEL,
     )
     image_size: int | None = setting(

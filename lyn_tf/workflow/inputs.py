@@ -15,7 +15,7 @@ from lyn_tf.datasets import Dataset, read, select
 from lyn_tf.errors import LynError
 from lyn_tf.runs import Run
 
-DEFAULT_ENCODER = "facebook/dinov2-small"
+ENCODER_FOR_TEXT, ENCODER_FOR_TAGS = "google/siglip-base-patch16-224", "facebook/dinov2-small"
 DECODING, HARDWARE = (
     tuple(field.name for field in dataclasses.fields(Config) if field.metadata["group"] == group)
     for group in ("decoding", "hardware")
@@ -36,7 +36,8 @@ def completed(config: Config) -> Config:
         name += f"-{config.method}"
     config = dataclasses.replace(config, out=config.out or f"runs/{name}")
     config = _inheriting(config) if config.init_from else config
-    encoder = config.encoder or ("builtin" if builtin else DEFAULT_ENCODER)
+    usual = ENCODER_FOR_TAGS if config.task == "tags" else ENCODER_FOR_TEXT
+    encoder = config.encoder or ("builtin" if builtin else usual)
     if "/" in encoder and Path(encoder).is_dir():
         encoder = str(Path(encoder).resolve())
     paths = {
