@@ -105,6 +105,15 @@ def test_training_runs_through_scanns_tree(monkeypatch):
     assert sizes == [300, 300] and (loop.groups.table >= 0).all()
 
 
+@pytest.mark.parametrize(
+    ("task", "family"), [("caption", "siglip"), ("question", "siglip"), ("tags", "dinov2")]
+)
+def test_the_task_chooses_the_encoder_unless_one_is_given(task, family):
+    assert family in completed(Config(data="photos", task=task)).encoder
+    assert completed(Config(data="photos", task=task, encoder="builtin")).encoder == "builtin"
+    assert completed(Config(task=task)).encoder == "builtin"
+
+
 def test_features_that_stay_on_a_device_give_the_same_run(tiny):
     """The GPU path, with a second virtual processor standing in for the GPU."""
     config = completed(Config(**TINY, out="run"))
