@@ -1,5 +1,6 @@
 """Small models and data that several test files share."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -80,6 +81,8 @@ def obeys(words, rules):
     ends_well = words[-1] not in rules.open_words or len(words) == rules.max_length
     fits = rules.min_length <= len(words) <= rules.max_length and min(words) > UNKNOWN
     single = [word for word in words if rules.repeatable and word not in rules.repeatable]
+    if rules.repeatable and any(left == right for left, right in itertools.pairwise(words)):
+        return False
     return fits and ends_well and len(set(single)) == len(single) and len(set(grams)) == len(grams)
 
 

@@ -15,12 +15,14 @@ import tensorflow as tf
 
 from lyn_tf.decoding.beam import BeamSearch
 from lyn_tf.decoding.lists import Listed, Step, joined
-from lyn_tf.decoding.overlap import Overlap
+from lyn_tf.decoding.overlap import Overlap, ngram_keys
+from lyn_tf.decoding.rules import FIRST_WORD
 from lyn_tf.decoding.sampling import SampledList
 
 BORROWED_SHARE = 3 / 4  # of the stand-ins' weight
+SOFTENING = 0.7  # a power of each score, so that one close stand-in counts for less than many fair
 # A draw that is this many nats less probable than the best beam is too often no sentence.
-FARTHEST = 10.0
+FARTHEST, FARTHER_A_WORD = 9.0, 0.5  # the second for each word by which it is longer
 
 
 @dataclass(frozen=True)
@@ -51,31 +53,59 @@ class ConsensusList:
         # A draw does not vouch for itself.
         weights = (weights * (1 - np.eye(count, sum(sizes), -self.size))).astype(np.float32)
         scores = tf.map_fn(
-            lambda captions: weights * self.overlap(captions, slice(count), slice(self.size, None)),
+            lambda captions: self.overlap(captions, slice(count), slice(self.size, None)),
             tokens,
             fn_output_signature=tf.TensorSpec(weights.shape),
         )
-        likely = draws.scores >= tf.reduce_max(beams.scores, 1, keepdims=True) - FARTHEST
-        offered = tf.concat([beams.scores, draws.keep(likely).scores], 1)
+        offered = tf.concat([beams.scores, likely(draws, beams).scores], 1)
         candidates = Listed(tokens[:, :count], offered)
-        return choose(candidates.distinct(), scores, self.size)
+        return choose(candidates.distinct(), weights * scores**SOFTENING, self.size)
+
+
+def likely(draws: Listed, beams: Listed) -> Listed:
+    """Empties the draws that are too far below the best beam."""
+    best = beams.take(tf.math.top_k(beams.scores, 1)[1])
+    ours, its = (tf.math.count_nonzero(each.tokens, 2, dtype=tf.float32) for each in (draws, best))
+    return draws.keep(draws.scores >= best.scores - FARTHEST - FARTHER_A_WORD * (ours - its))
 
 
 def choose(candidates: Listed, verdicts: tf.Tensor, count: int) -> Listed:
     """Takes each time the candidate that adds most to the sum of each stand-in's best verdict.
 
-    `verdicts` is [B, C, R]. So the first has the highest sum. Ties go to the earlier candidate.
+    `verdicts` is [B, C, R]. So the first has the highest sum. What a later one adds is discounted
+    for the 4-grams that the list already has. Ties go to the earlier candidate.
     """
+    phrases, is_phrase = _four_grams(candidates.tokens)
+    in_all = tf.reduce_sum(tf.gather(is_phrase, phrases), 2)
 
-    def take(place: tf.Tensor, free: tf.Tensor, best: tf.Tensor, chosen: tf.TensorArray) -> Any:
+    def take(
+        place: tf.Tensor, free: tf.Tensor, best: tf.Tensor, new: tf.Tensor, chosen: tf.TensorArray
+    ) -> Any:
         gains = tf.reduce_sum(tf.nn.relu(verdicts - best[:, None]), 2)
+        gains *= tf.sqrt((tf.reduce_sum(tf.gather(new, phrases), 2) + 1) / (in_all + 1))
         winner = tf.math.top_k(tf.where(free, gains, -1.0), 1)[1][:, 0]
         chosen = chosen.write(place, tf.where(tf.reduce_any(free, 1), winner, -1))
         free &= tf.range(tf.shape(free)[1]) != winner[:, None]
-        return place + 1, free, tf.maximum(best, tf.gather(verdicts, winner, batch_dims=1)), chosen
+        best = tf.maximum(best, tf.gather(verdicts, winner, batch_dims=1))
+        said = tf.gather(phrases, winner, batch_dims=1)
+        new = tf.tensor_scatter_nd_update(new, said[..., None], tf.zeros_like(said, tf.float32))
+        return place + 1, free, best, new, chosen
 
-    begun = (0, candidates.exists(), tf.zeros_like(verdicts[:, 0]), tf.TensorArray(tf.int32, count))
-    shapes = (tf.TensorShape([]), *[tf.TensorShape([None, None])] * 2, None)
+    none_yet = tf.zeros_like(verdicts[:, 0])
+    begun = (0, candidates.exists(), none_yet, is_phrase, tf.TensorArray(tf.int32, count))
+    shapes = (*(tf.TensorShape([None] * rank) for rank in (0, 2, 2, 1)), None)
     *_, chosen = tf.while_loop(lambda place, *_: place < count, take, begun, shapes)
     places = tf.transpose(chosen.stack())
     return candidates.take(tf.maximum(places, 0)).keep(places >= 0)
+
+
+def _four_grams(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Numbers what ends at each token, [B, C, T], each image's apart.
+
+    Also gives, for each number, 1 if it is of a 4-gram and 0 if it stands for none.
+    """
+    words = tf.where(tokens >= FIRST_WORD, tokens, 0)
+    keys = ngram_keys(words[..., : tf.reduce_max(tf.math.count_nonzero(words, 2))])[:, :, -1]
+    images = tf.shape(keys, tf.int64)[0]
+    distinct, numbers = tf.unique(tf.reshape(keys * images + tf.range(images)[:, None, None], [-1]))
+    return tf.reshape(numbers, tf.shape(keys)), tf.cast(distinct >= images, tf.float32)

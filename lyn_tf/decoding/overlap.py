@@ -18,7 +18,7 @@ class Overlap:
 
     def __init__(self, corpus: np.ndarray) -> None:
         # The unknown word stands for many rare ones, so its n-grams count as never seen.
-        keys = _keys(tf.constant(np.where(corpus >= FIRST_WORD, corpus, 0))).numpy()
+        keys = ngram_keys(tf.constant(np.where(corpus >= FIRST_WORD, corpus, 0))).numpy()
         keys = np.sort(keys.reshape(len(corpus), -1))
         keys, images = np.unique(keys[np.diff(keys, prepend=0) > 0], return_counts=True)
         # One that a single image has weighs as much as one that none has: the last entry.
@@ -31,7 +31,7 @@ class Overlap:
         """Of `captions` [N, T], each candidate's score against each reference alone: [C, R]."""
         words = tf.where(captions >= UNKNOWN, captions, 0)
         lengths = tf.math.count_nonzero(words, 1, dtype=tf.int32)
-        keys = _keys(words[:, : tf.reduce_max(lengths)])  # [N, ORDERS, T]
+        keys = ngram_keys(words[:, : tf.reduce_max(lengths)])  # [N, ORDERS, T]
         places = tf.where(keys > 0)
         key, caption = tf.gather_nd(keys, places), places[:, 0]
         same = tf.gather_nd(keys, places[:, :2]) == key[:, None]
@@ -61,7 +61,7 @@ class Overlap:
         return SCALE / ORDERS * products * tf.exp(-(gaps**2) / (2 * LENGTH_SIGMA**2))
 
 
-def _keys(words: tf.Tensor) -> tf.Tensor:
+def ngram_keys(words: tf.Tensor) -> tf.Tensor:
     """From words [..., T] to the n-gram that ends at each, [..., ORDERS, T], or 0 for none."""
     orders = [words := tf.cast(words, tf.int64)]
     for _ in range(ORDERS - 1):

@@ -22,7 +22,7 @@ REPEATED_SHARE = 0.08  # any higher bars a second "dog" on Flickr8k: "a brown do
 class Rules:
     """No `no_repeat` words in a row come twice, and a caption does not end in an open word.
 
-    If `repeatable` is given, no other word comes twice.
+    If `repeatable` is given, no other word comes twice, and no word follows itself.
     `history` is [P, 1 + words so far], from START on.
     """
 
@@ -56,6 +56,7 @@ class Rules:
             barred |= tf.reduce_all(
                 history[..., None] != tf.constant(self.repeatable, tf.int32), -1
             )
+            barred |= tf.range(length) == length - 1
         barred &= history >= FIRST_WORD
         places = tf.cast(tf.where(barred), tf.int32)
         places = tf.stack([places[:, 0], tf.gather_nd(history, places)], 1)

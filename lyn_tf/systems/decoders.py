@@ -14,7 +14,7 @@ from lyn_tf.runs import Run
 from lyn_tf.systems.graph import padded
 from lyn_tf.systems.memory import Memory, load_projection
 
-DRAWS = 100
+DRAWS = 150
 FEWEST_LENDERS, FEWEST_BORROWED, CAPTIONS_A_LENDER = 20, 40, 5
 REMEMBERED = 50_000  # the most training images that a decoder consults, and an export holds
 

@@ -3,7 +3,7 @@ import tensorflow as tf
 
 from lyn_tf import load
 from lyn_tf.datasets.scenes import scene
-from lyn_tf.decoding.consensus import choose
+from lyn_tf.decoding.consensus import choose, likely
 from lyn_tf.decoding.lists import Listed
 from lyn_tf.decoding.overlap import Overlap
 from lyn_tf.decoding.rules import IMPOSSIBLE
@@ -25,22 +25,47 @@ def test_overlap_is_pairwise_cider():
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_each_choice_adds_most_to_the_expected_best_and_copies_are_left_out():
+def chosen_by_hand(captions, verdicts, count):
+    phrases = [[tuple(row[at : at + 4]) for at in range(len(row) - 3)] for row in captions]
+    chosen = []
+
+    def gain(place):
+        before = verdicts[chosen].max(0, initial=0).sum()
+        new = [each for each in phrases[place] if all(each not in phrases[c] for c in chosen)]
+        share = (len(new) + 1) / (len(phrases[place]) + 1)
+        return (verdicts[[*chosen, place]].max(0).sum() - before) * share**0.5
+
+    for _ in range(count):
+        free = [c for c in range(len(captions)) if c not in chosen]
+        free = [c for c in free if captions.index(captions[c]) == c]
+        chosen += [max(free, key=gain)] if free else []
+    return chosen
+
+
+def test_each_choice_adds_most_in_new_words_and_copies_are_left_out():
     chance = np.random.default_rng(0)
-    words = np.array([chance.permutation(12) + 4, [4, 5, 6] * 4], np.int32)
+    varied = [chance.integers(4, 6, length).tolist() for length in chance.integers(2, 10, 12)]
+    captions = [varied, [[4], [5], [6]] * 4]
+    tokens = np.array([[[*row, END, *[0] * 9][:10] for row in own] for own in captions], np.int32)
     scores, verdicts = -chance.random((2, 12), "f"), chance.random((2, 12, 40), "f")
-    found = choose(Listed(tf.constant(words[..., None]), scores).distinct(), verdicts, 5)
-    for image, count in enumerate((12, 3)):
-        chosen = []
-        for _ in range(min(5, count)):
-            free = (place for place in range(count) if place not in chosen)
-            chosen.append(max(free, key=lambda c: verdicts[image, [*chosen, c]].max(0).mean()))
-        empty = 5 - len(chosen)
-        assert found.tokens[image, :, 0].numpy().tolist() == [*words[image, chosen], *[0] * empty]
-        assert found.scores[image].numpy().tolist() == [
-            *scores[image, chosen],
-            *[IMPOSSIBLE] * empty,
-        ]
+    found = choose(Listed(tf.constant(tokens), scores).distinct(), verdicts, 6)
+    for image, own in enumerate(captions):
+        chosen = chosen_by_hand(own, verdicts[image], 6)
+        np.testing.assert_array_equal(found.tokens[image, : len(chosen)], tokens[image, chosen])
+        empty = [IMPOSSIBLE] * (6 - len(chosen))
+        assert found.scores[image].numpy().tolist() == [*scores[image, chosen], *empty]
+    without_phrases = chosen_by_hand([[place] for place in range(12)], verdicts[0], 6)
+    assert chosen_by_hand(varied, verdicts[0], 6) != without_phrases
+
+
+def test_a_longer_draw_may_be_less_probable():
+    def listed(*rows):
+        tokens = [[4] * words + [END] + [0] * (9 - words) for words, _ in rows]
+        return Listed(tf.constant([tokens]), tf.constant([[score for _, score in rows]]))
+
+    beams = listed((8, -6.0), (4, -5.0))
+    draws = listed((4, -13.9), (4, -14.1), (8, -15.9), (8, -16.1), (2, -13.1))
+    assert likely(draws, beams).exists().numpy().tolist() == [[True, False, True, False, False]]
 
 
 def test_a_run_decodes_each_way_and_scores_keep_their_meaning(tiny):
