@@ -28,7 +28,9 @@ RUNS = {
 
 
 def answers_of(path):
-    (found,) = load(path).predict([scene("frozen").draw()], top=1)
+    """A captioner answers by beam search, since a later release may choose its lists better."""
+    options = {"decoding": "beam"} if path == "captioner" else {}
+    (found,) = load(path, **options).predict([scene("frozen").draw()], top=1)
     return [found.captions[0], float(found.scores[0])]
 
 
