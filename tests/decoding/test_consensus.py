@@ -52,6 +52,7 @@ def test_each_choice_adds_most_in_new_words_and_copies_are_left_out():
     for image, own in enumerate(captions):
         chosen = chosen_by_hand(own, verdicts[image], 6)
         np.testing.assert_array_equal(found.tokens[image, : len(chosen)], tokens[image, chosen])
+        assert not found.tokens[image, len(chosen) :].numpy().any()
         empty = [IMPOSSIBLE] * (6 - len(chosen))
         assert found.scores[image].numpy().tolist() == [*scores[image, chosen], *empty]
     without_phrases = chosen_by_hand([[place] for place in range(12)], verdicts[0], 6)
