@@ -6,25 +6,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.timing import Skip
 from lyn_tf.runtime import choose_compute
-
-ROWS = (
-    "step",
-    "beam",
-    "mbr",
-    "served",
-    "recall",
-    "cider",
-    "encode",
-    "encode_for_tags",
-    "neighbors",
-    "waiting",
-)
 
 
 def main() -> None:
+    compute = choose_compute()  # before anything else imports TensorFlow
+    from benchmarks import evaluation, lstm, neighbors, pictures
+
+    subjects = (pictures, lstm, evaluation, neighbors)
+    rows = {row.__name__: row for subject in subjects for row in subject.ROWS}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument(
         "--data",
@@ -35,18 +28,16 @@ def main() -> None:
     parser.add_argument("--run", type=Path, default="runs/flickr8k", help="A Flickr8k run.")
     parser.add_argument("--peer", type=Path, help="A checkout of ImageCaptioning.pytorch.")
     parser.add_argument("--torch-python", help="A Python with torch, transformers and Pillow.")
-    options = parser.parse_args()
-    options.compute = choose_compute()
-
-    from benchmarks import rows
-    from benchmarks.timing import Skip
+    parser.add_argument("--released", type=Path, help="A checkout of this project's first release.")
+    options = parser.parse_args(namespace=argparse.Namespace(compute=compute))
 
     print(f"{options.compute}; {os.cpu_count()} cores\n")
     print("| Work | Against | Ours | Theirs | Ratio | Note |\n|---|---|---|---|---|---|")
     for name in options.rows:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                print("| " + " | ".join(getattr(rows, name)(options, Path(scratch))) + " |")
+                for cells in rows[name](options, Path(scratch)):
+                    print("| " + " | ".join(cells) + " |")
             except Skip as reason:
                 print(f"| {name} | | | | | skipped: {reason} |")
         sys.stdout.flush()

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+Row = list[str]  # a line of the table: work, against, ours, theirs, ratio, note
+
 
 class Skip(Exception):
     """A row lacks something that it needs."""
@@ -47,11 +49,13 @@ def compared(
 
 
 @contextmanager
-def in_pytorch(python: str | None, *arguments: object) -> Iterator[tuple[Callable[[], None], str]]:
-    """Starts pytorch_side.py. Gives a function that has it work once, and the settings it chose."""
+def in_pytorch(
+    python: str | None, *arguments: object, script: str = "pytorch_side.py"
+) -> Iterator[tuple[Callable[[], None], str]]:
+    """Starts `script`. Gives a function that has it work once, and the settings it chose."""
     if not python:
         raise Skip("give --torch-python")
-    command = [python, Path(__file__).with_name("pytorch_side.py"), *map(str, arguments)]
+    command = [python, Path(__file__).with_name(script), *map(str, arguments)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as side:
