@@ -20,7 +20,8 @@ class Method:
     """A value of --method.
 
     Its module, in `lyn_tf.methods`, has `train(job)` and `load(run)`. If it exports only a part of
-    itself, the module also has `load_exported(run)`.
+    itself, the module also has `load_exported(run)`. It may have `check(config, dataset)`, to
+    refuse a new run before any image is encoded.
     """
 
     summary: str  # for --help
@@ -36,6 +37,7 @@ class Method:
     warm_starts: bool = False  # whether a method with a module of its own takes --init-from
     exports: bool = True
     exported_part: str | None = None  # what the export holds, if not the whole
+    generator: str | None = None  # the class that writes its captions from detections
 
     @property
     def trains_task_model(self) -> bool:

@@ -51,12 +51,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 # What `tune` chooses. To give one of them turns it off.
 TUNED = frozenset({"transfer_weight", "penalty_weight", "neighbors", "weight_decay"})
-KNOWN_BY_NAME = ("init_from", "extra_tags", "fully_tagged")  # paths that may move
+# Paths that may move.
+KNOWN_BY_NAME = ("init_from", "extra_tags", "fully_tagged", "text_corpus", "detections")
 LANGUAGE_MODEL = "distilbert/distilgpt2"
 AUTO, MBR, MBR_ALIAS = "auto", "mbr", "consensus"
 _GOALS = tuple(dict.fromkeys(goal for task in TASKS.values() for goal in task.goals))
 _ENCODERS = " or ".join(dict.fromkeys(task.encoder for task in TASKS.values()))
 OF_THE_LINEAR_TAGGER = ("extra_tags", "fully_tagged", "tags_per_image")
+OF_DETECTIONS = ("detections", "detection_threshold")
 
 
 @dataclass(frozen=True, kw_only=True, init=False)
@@ -101,6 +103,24 @@ class Config(Reading):
         "How many tags are true of an average image. It sets the scale of confidences.",
         at_least=0.01,
         below=1e5,
+        before=None,
+    )
+    text_corpus: str | None = DATA(
+        None,
+        "More captions for a grammar to learn from, without pictures: one a line, or CoNLL-U.",
+        metavar="FILE",
+        before=None,
+    )
+    detections: str | None = DATA(
+        None,
+        "The objects that a grammar describes: COCO's detection results, or Midge's YAML files. "
+        "[those of word detectors, which the run trains]",
+        metavar="PATH",
+        before=None,
+    )
+    detection_threshold: float | None = DATA(
+        None,
+        "Leave out the objects of --detections that score less. [0.5 for COCO's; none for YAML]",
         before=None,
     )
     data_seed: int = DATA(0, "Chooses those annotations and images.", at_least=0)
@@ -288,6 +308,11 @@ class Config(Reading):
         for name in (name for name in OF_THE_LINEAR_TAGGER if getattr(self, name) is not None):
             if not task.is_tagging:
                 raise LynError(f"{flag(name)} is for tags: give --task tags, or leave it out")
+        for name in ("text_corpus", *OF_DETECTIONS):
+            if getattr(self, name) is not None and not method.generator:
+                raise LynError(f"--method {self.method} takes no {flag(name)}: leave it out")
+        if self.detection_threshold is not None and not self.detections:
+            raise LynError("--detection-threshold is for --detections: give both, or neither")
         if method.decoder and self.decoder not in (AUTO, method.decoder):
             raise LynError(
                 f"--method {self.method} has the {method.decoder} decoder: leave out --decoder"

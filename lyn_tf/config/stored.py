@@ -10,7 +10,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.config.config import AUTO, DECODING, HARDWARE, KNOWN_BY_NAME, TUNED, Config, names_in
+from lyn_tf.config.config import (
+    AUTO,
+    DECODING,
+    HARDWARE,
+    KNOWN_BY_NAME,
+    OF_DETECTIONS,
+    TUNED,
+    Config,
+    names_in,
+)
 from lyn_tf.config.fields import flag
 from lyn_tf.config.files import paths_in
 from lyn_tf.config.reading import Reading
@@ -23,6 +32,7 @@ LEFT_TO_THE_DATA = ("decoder", "tagger", "word_prior")
 READING = tuple(field.name for field in dataclasses.fields(Reading) if field.name != "task")
 # What may be set anew when a trained run is used.
 OVERRIDES = ("data", *READING, "max_images", "cache_dir", *names_in(DECODING, HARDWARE))
+OVERRIDES += OF_DETECTIONS
 
 
 def given_names(config: Config) -> frozenset[str]:

@@ -19,6 +19,7 @@ from lyn_tf.files import write_json, write_json_lines
 from lyn_tf.inference.prediction import Prediction
 from lyn_tf.inference.protocol import (
     DetectsWords,
+    GoesByName,
     HoldsOut,
     Predictor,
     RanksCandidates,
@@ -51,7 +52,7 @@ def evaluate_predictor(
     config, folder = run.config, run.evaluation(name)
     about: dict[str, Any] = {"model": run.model_digest(), "data": data.digest()}
     about["decoding"] = run.decoding()
-    predictions = [found.first(LIST_LENGTH) for found in predictor.predict(data.features)]
+    predictions = [found.first(LIST_LENGTH) for found in _predict(predictor, data)]
     if isinstance(predictor, HoldsOut):
         data, predictions = _held_out(predictor, data, predictions, config.method)
         about["held_out"] = True
@@ -106,6 +107,18 @@ def evaluate_predictor(
     write_json(folder / "metrics.json", result)
     write_json(folder / "about.json", {"version": EVALUATION_VERSION} | about)
     return result
+
+
+def _predict(predictor: Predictor, data: Encoded) -> list[Prediction]:
+    if not isinstance(predictor, GoesByName):
+        return predictor.predict(data.features)
+    predictions = predictor.predict_named(data.examples)
+    if not any(found.labels for found in predictions):
+        raise LynError(
+            f"--detections has no object for any of these images, such as {data.examples[0].name}: "
+            "give the detections of this split"
+        )
+    return predictions
 
 
 def _held_out(

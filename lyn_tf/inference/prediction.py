@@ -8,7 +8,8 @@ from lyn_tf.errors import LynError
 from lyn_tf.tasks import CAPTIONS
 
 NO_CONFIDENCES = "this model gives no confidences: train one with --task tags --tagger linear"
-_EXTRAS = ("boxes", "confidences")
+_OF_GRAPHS = ("boxes", "confidences")
+_EXTRAS = (*_OF_GRAPHS, "trees", "words")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Prediction:
         kind: `captions` or `tags`.
         boxes: from word detectors, each label's left, top, right and bottom, from 0 to 1.
         confidences: from the linear tagger, the probability that each tag is true of the image.
+        trees: from a grammar, each caption's syntactic tree, in brackets.
+        words: from a grammar, each caption's words. Each has the `word`, its `source` and the
+            `detections` behind it.
 
     Example:
         >>> Prediction(("A dog runs.", "A dog."), (-2.0, -3.5)).first(1).captions
@@ -33,6 +37,8 @@ class Prediction:
     kind: str = CAPTIONS.kind
     boxes: tuple[tuple[float, ...], ...] = ()
     confidences: tuple[float, ...] = ()
+    trees: tuple[str, ...] = ()
+    words: tuple[tuple[dict[str, Any], ...], ...] = ()
 
     @property
     def captions(self) -> tuple[str, ...]:
@@ -68,10 +74,11 @@ class Prediction:
 
 def predictions_from(outputs: Mapping[str, Any]) -> list[Prediction]:
     """From a graph's [B, K] outputs, less the places that hold nothing."""
-    (kind,) = outputs.keys() - {"scores", *_EXTRAS}
+    (kind,) = outputs.keys() - {"scores", *_OF_GRAPHS}
     texts, scores = outputs[kind].numpy(), outputs["scores"].numpy().tolist()
     boxes, confidences = (
-        outputs[name].numpy().tolist() if name in outputs else [()] * len(texts) for name in _EXTRAS
+        outputs[name].numpy().tolist() if name in outputs else [()] * len(texts)
+        for name in _OF_GRAPHS
     )
     return [
         Prediction(

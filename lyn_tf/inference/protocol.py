@@ -16,6 +16,14 @@ class Predictor(Protocol):
 
 
 @runtime_checkable
+class GoesByName(Protocol):
+    """In place of a `Predictor`, one that looks each image up and needs no features."""
+
+    def predict_named(self, examples: Sequence[Example]) -> list[Prediction]:
+        """An image that it knows nothing of gets no label."""
+
+
+@runtime_checkable
 class ScoresLabels(Protocol):
     def losses(
         self, features: Features, labels: Sequence[Sequence[str]]

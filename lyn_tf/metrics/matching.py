@@ -21,7 +21,7 @@ class Matched:
 
 def match_results(results: Sequence[Result], examples: Sequence[Example]) -> Matched:
     """Records of one caption each for the same image form its list, in the file's order."""
-    images = _Images(examples)
+    images = ImageNames(examples)
     lists: dict[str, list[str]] = {}
     firsts: dict[str, Result] = {}
     unknown = []
@@ -40,7 +40,7 @@ def match_results(results: Sequence[Result], examples: Sequence[Example]) -> Mat
     return Matched(lists, unknown)
 
 
-class _Images:
+class ImageNames:
     """Looks an id up as a name, then as an alias, then by ever shorter ends of its path."""
 
     def __init__(self, examples: Sequence[Example]) -> None:

@@ -112,6 +112,8 @@ def train_and_validate(
     from lyn_tf.evaluation.neighbors import warn_if_beaten
     from lyn_tf.workflow import holding_out, stages
 
+    if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
+        check(run.config, seen)
     seen = holding_out.with_contents(seen, run)
     job = stages.prepare(run, source, seen, cluster, objective)
     method, metrics = method_module(run.config), dict[str, Any]()  # now that the tagger is chosen

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from lyn_tf.config.stored import READING
 from lyn_tf.console import progress, say
 from lyn_tf.datasets import SPLITS, Dataset, Example
 from lyn_tf.errors import LynError
+from lyn_tf.grammar.corpus import corpus_text
 from lyn_tf.runs import Run, Splits
 from lyn_tf.textfiles import read_text
 from lyn_tf.vision.extraction import Encoded, content_of
@@ -49,6 +51,10 @@ def inputs_digest(dataset: Dataset, run: Run) -> str:
         digest.update(json.dumps(said).encode())
     for path in filter(None, (run.config.extra_tags, run.config.fully_tagged)):
         digest.update(json.dumps(read_text(path)).encode())
+    if run.config.text_corpus:
+        digest.update(
+            json.dumps(corpus_text(Path(run.config.text_corpus), run.config.encoding)).encode()
+        )
     return digest.hexdigest()
 
 

@@ -53,7 +53,8 @@ def completed(config: Config) -> Config:
     decoder = METHODS[config.method].decoder or config.decoder
     config = filled(config, out=config.out or f"runs/{name}", decoder=decoder)
     config = _inheriting(config) if config.init_from else config
-    encoder = config.encoder or ("builtin" if builtin else TASKS[config.task].encoder)
+    needs_no_encoder = builtin or config.detections
+    encoder = config.encoder or ("builtin" if needs_no_encoder else TASKS[config.task].encoder)
     changes = absolute_paths(config)
     has_features = config.features or (config.data == "toy" and is_named_set("toy"))
     changes["language_model"] = _model_name(config.language_model)

@@ -16,6 +16,7 @@ from lyn_tf.datasets.changes import what_changed
 from lyn_tf.errors import LynError
 from lyn_tf.files import write_json_lines
 from lyn_tf.inference.prediction import Prediction
+from lyn_tf.inference.protocol import GoesByName
 from lyn_tf.methods import method_module
 from lyn_tf.methods.job import Job
 from lyn_tf.registry import LINEAR, METHODS
@@ -180,7 +181,7 @@ class RunBackend:
         run = run.shipped()
         self._run, self._source = run, source_of(run)
         self._predictor = method_module(run.config).load(run)
-        self.takes_features = self._source is None
+        self.takes_features = self._source is None and not run.config.detections
 
     @property
     def digest(self) -> str:
@@ -193,6 +194,10 @@ class RunBackend:
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
         run, source = self._run, self._source
+        if isinstance(self._predictor, GoesByName):
+            lacking = f"{run.config.detections} has no object for it"
+            found = zip(examples, self._predictor.predict_named(examples), strict=True)
+            return [each if each.labels else Skipped(e.name, lacking) for e, each in found]
         if not source:
             encoded = encode(run, None, examples)
         elif self._store:
