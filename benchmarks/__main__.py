@@ -12,9 +12,9 @@ from lyn_tf.runtime import choose_compute
 
 def main() -> None:
     compute = choose_compute()  # before anything else imports TensorFlow
-    from benchmarks import evaluation, lstm, neighbors, pictures
+    from benchmarks import evaluation, lstm, neighbors, pictures, pretrained
 
-    subjects = (pictures, lstm, evaluation, neighbors)
+    subjects = (pictures, lstm, pretrained, evaluation, neighbors)
     rows = {row.__name__: row for subject in subjects for row in subject.ROWS}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
@@ -26,6 +26,12 @@ def main() -> None:
         help="The folder that holds flickr8k/.",
     )
     parser.add_argument("--run", type=Path, default="runs/flickr8k", help="A Flickr8k run.")
+    parser.add_argument(
+        "--pretrained-run",
+        type=Path,
+        default="runs/few-labels",
+        help="A run of the pretrained decoder on 300 Flickr8k images.",
+    )
     parser.add_argument("--peer", type=Path, help="A checkout of ImageCaptioning.pytorch.")
     parser.add_argument("--torch-python", help="A Python with torch, transformers and Pillow.")
     parser.add_argument("--released", type=Path, help="A checkout of this project's first release.")

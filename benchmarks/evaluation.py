@@ -1,16 +1,48 @@
 """The rows of evaluation."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import cider as cider_commands
-from benchmarks.inputs import flickr8k, given_run
-from benchmarks.timing import Row, compared, interleaved
+from benchmarks.inputs import flickr8k, given_run, released
+from benchmarks.timing import Row, Skip, compared, interleaved
 from lyn_tf.methods import captioner
 from lyn_tf.text import END
 from lyn_tf.workflow import stages
+
+ROOT = Path(__file__).parents[1]
+_UNREAD = shutil.ignore_patterns("eval", "tensorboard")
+
+
+def evaluate(options: Namespace, scratch: Path) -> list[Row]:
+    """Each side runs once, on its own copy of a run that the released version trained."""
+    environments, results = (os.environ | {"PYTHONPATH": str(ROOT)}, released(options)), []
+    run = given_run(options)
+    stages.encode(run, stages.source_of(run), flickr8k(options, "test"))  # so that neither has to
+
+    def side(environment: dict[str, str]) -> None:
+        copy = shutil.copytree(run.path, scratch / str(len(results)), ignore=_UNREAD)
+        command = [sys.executable, "-P", "-m", "lyn_tf", "evaluate", copy, "--json"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise Skip(done.stderr.strip().splitlines()[-1])
+        results.append(json.loads(done.stdout))
+
+    cells = compared(*interleaved([partial(side, each) for each in environments], 1), " s")
+    ours, theirs = results
+    gaps = {k: abs(ours[k] / value - 1) for k, value in theirs.items() if isinstance(value, float)}
+    note = (
+        f"one run; {len(gaps)} scores within {max(gaps.values()):.2%} ({max(gaps, key=gaps.get)})"
+    )
+    return [["`lyn evaluate` on Flickr8k", "the first release", *cells, note]]
 
 
 def recall(options: Namespace, scratch: Path) -> list[Row]:
@@ -58,6 +90,7 @@ def cider(options: Namespace, scratch: Path) -> list[Row]:
 
 
 ROWS = (
+    evaluate,
     recall,
     cider,
 )

@@ -3,6 +3,8 @@
 import os
 from argparse import Namespace
 
+import numpy as np
+
 from benchmarks.timing import Skip
 from lyn_tf.datasets import Example, read
 from lyn_tf.runs import Run
@@ -18,6 +20,24 @@ def given_run(options: Namespace) -> Run:
     if not Run(options.run).exists():
         raise Skip("give --run")
     return Run(options.run)
+
+
+def precisions(options: Namespace) -> dict[str, list[str]]:
+    """Ours, each with the flags that hold pytorch_side.py to float32 where we are held to it."""
+    return {options.compute.precision: []} | {"float32": ["--float32"]}
+
+
+def stacked_labels(batches: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """The batches' `labels` and `mask` for pytorch_side.py, each padded into one array."""
+    longest = max(batch["labels"].shape[2] for batch in batches)
+
+    def padded(part: np.ndarray) -> np.ndarray:
+        return np.pad(part, [[0, 0], [0, 0], [0, longest - part.shape[2]]])
+
+    names = {"labels": "labels", "mask": "label_mask"}
+    return {
+        key: np.stack([padded(batch[name]) for batch in batches]) for key, name in names.items()
+    }
 
 
 def released(options: Namespace) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.inputs import flickr8k, given_run
+from benchmarks.inputs import flickr8k, given_run, precisions, stacked_labels
 from benchmarks.timing import Row, Skip, compared, in_pytorch, interleaved, spread
 from lyn_tf import Config, NeighborGroups, NeighborTransfer
 from lyn_tf.decoding.beam import BeamSearch
@@ -25,6 +25,14 @@ UNITS, REGIONS, WIDTH, WORDS, IMAGES, BEAMS, STEPS, BATCHES = 512, 49, 2048, 250
 
 
 def step(options: Namespace, scratch: Path) -> list[Row]:
+    return [_step(options, scratch, *each) for each in precisions(options).items()]
+
+
+def beam(options: Namespace, scratch: Path) -> list[Row]:
+    return [_beam(options, scratch, *each) for each in precisions(options).items()]
+
+
+def _step(options: Namespace, scratch: Path, precision: str, flags: list[str]) -> Row:
     examples = flickr8k(options, "train")
     vocabulary = Vocabulary.build([text for e in examples for text in e.annotations], 1)
     labels = [
@@ -34,7 +42,7 @@ def step(options: Namespace, scratch: Path) -> list[Row]:
     regions = _regions()
     groups = NeighborGroups(np.tile(regions, (BATCHES, 1, 1)), labels, neighbors=0)
     batches = [groups.batch(number) for number in range(BATCHES)]
-    model = NeighborTransfer(_captioner(options), groups)
+    model = NeighborTransfer(_captioner(options, precision), groups)
     model.compile(*optimizers(Config(), BATCHES))
     train = tf.function(model.train_step, [groups.signature()])
     tensors = tf.nest.map_structure(tf.constant, batches)
@@ -43,20 +51,17 @@ def step(options: Namespace, scratch: Path) -> list[Row]:
         for batch in tensors:
             float(train(batch)["loss"])
 
-    def stacked(name: str) -> np.ndarray:
-        widths = [[[0, 0], [0, 0], [0, 64 - batch[name].shape[2]]] for batch in batches]
-        return np.stack([np.pad(b[name], w) for b, w in zip(batches, widths, strict=True)])
-
-    square = tf.cast(tf.random.normal([2048, 2048]), options.compute.precision)
+    square = tf.cast(tf.random.normal([2048, 2048]), precision)
 
     def products() -> None:
         for _ in range(4):
             (square @ square)[0, 0].numpy()
 
-    workload = _workload(
-        options, scratch, regions, labels=stacked("labels"), mask=stacked("label_mask")
-    )
-    with in_pytorch(options.torch_python, "step", workload, options.peer) as (theirs, settings):
+    workload = _workload(options, scratch, regions, **stacked_labels(batches))
+    with in_pytorch(options.torch_python, "step", workload, options.peer, *flags) as (
+        theirs,
+        settings,
+    ):
         ours(), products()
         quick, slow, peak = interleaved([ours, theirs, products], options.repeats)
     done, capable = sum(map(_operations, batches)), 4 * 2 * 2048**3
@@ -65,21 +70,25 @@ def step(options: Namespace, scratch: Path) -> list[Row]:
         f"{share:.0%} of the product peak, {spread([capable / p / 1e9 for p in peak], ' GFLOP/s')}"
     )
     cells = compared(quick, slow, " s", (1 / BATCHES, 1 / BATCHES))
-    return [["A training step", f"the peer ({settings})", *cells, note]]
+    return [f"A training step, in {precision}", f"the peer ({settings})", *cells, note]
 
 
-def beam(options: Namespace, scratch: Path) -> list[Row]:
+def _beam(options: Namespace, scratch: Path, precision: str, flags: list[str]) -> Row:
     regions = _regions()[:16]
     vocabulary = Vocabulary.build([f"w{word}" for word in range(WORDS - 4)], 1)
     search = BeamSearch(BEAMS, Rules(max_length=STEPS - 1, min_length=STEPS - 1))
-    system = CaptionPredictor(_captioner(options), vocabulary, search)
+    system = CaptionPredictor(_captioner(options, precision), vocabulary, search)
     features = Features.from_array(regions)
     workload = _workload(options, scratch, regions)
-    with in_pytorch(options.torch_python, "beam", workload, options.peer) as (theirs, settings):
+    with in_pytorch(options.torch_python, "beam", workload, options.peer, *flags) as (
+        theirs,
+        settings,
+    ):
         system.predict(features)
         times = interleaved([lambda: system.predict(features), theirs], options.repeats)
     cells = compared(*times, " ms", (1000 / len(regions),) * 2)
-    return [["Beam search, an image", f"the peer ({settings})", *cells, f"20 beams, {STEPS} steps"]]
+    work = f"Beam search for an image, in {precision}"
+    return [work, f"the peer ({settings})", *cells, f"{BEAMS} beams, {STEPS} steps"]
 
 
 def mbr(options: Namespace, scratch: Path) -> list[Row]:
@@ -104,13 +113,13 @@ def _operations(batch: dict[str, np.ndarray]) -> float:
     return 6.0 * both_ways + 4.0 * IMAGES * (REGIONS + 1) * WIDTH * UNITS
 
 
-def _captioner(options: Namespace) -> AdaptiveDecoder:
+def _captioner(options: Namespace, precision: str) -> AdaptiveDecoder:
     return AdaptiveDecoder(
         words=WORDS,
         width=WIDTH,
         units=UNITS,
         attention="additive",
-        precision=options.compute.precision,
+        precision=precision,
         xla=options.compute.xla_attention,
     )
 

@@ -1,10 +1,12 @@
 """The PyTorch side of a benchmark, run by a Python that has PyTorch.
 
-`step WORKLOAD CHECKOUT`, `beam WORKLOAD CHECKOUT` or `encode ENCODER SIZE IMAGE...`. It finds its
-quickest precision and thread count, prints them, and then does the work for each line it reads.
+`step|beam WORKLOAD CHECKOUT`, `adapt|generate WORKLOAD MODEL` or `encode ENCODER SIZE IMAGE...`. It
+finds its quickest thread count, and its quickest precision unless given `--float32`. It prints
+them, and then does the work for each line it reads.
 """
 
 import argparse
+import functools
 import io
 import json
 import os
@@ -18,6 +20,7 @@ import numpy as np
 import torch
 
 Work = Callable[[], object]
+FUSED_GELU = "gelu_pytorch_tanh"  # the same function as GPT-2's own, in one kernel
 
 
 def peer(workload: str, checkout: str) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
@@ -72,6 +75,66 @@ def beam(workload: str, checkout: str) -> Work:
     return torch.inference_mode()(lambda: model(vectors, regions, None, opt=options, mode="sample"))
 
 
+@functools.cache
+def adapted(name: str, units: int, low: bool) -> tuple[torch.nn.Module, torch.optim.Optimizer]:
+    """A frozen GPT-2 with weights of that precision, and an adapter after each layer."""
+    from transformers import AutoModelForCausalLM
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    dtype = torch.bfloat16 if low else torch.float32
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, activation_function=FUSED_GELU)
+    model.eval().requires_grad_(False)
+    width, weights = model.config.hidden_size, []
+    for block in model.transformer.h:
+        down, up = (torch.nn.Linear(*shape, False) for shape in [(width, units), (units, width)])
+        torch.nn.init.zeros_(up.weight)
+        block.register_forward_hook(lambda _, __, x, down=down, up=up: x + up(down(x).relu()))
+        weights += [down.weight, up.weight]
+    return model, torch.optim.AdamW(weights, fused=True)
+
+
+def adapt(workload: str, name: str) -> Work:
+    """As with us, the prompt takes no gradient, and only real tokens reach the output layer."""
+    data = {key: torch.from_numpy(value) for key, value in np.load(workload).items()}
+
+    def work() -> None:
+        model, optimizer = adapted(name, int(data["units"]), torch.is_autocast_enabled("cpu"))
+        for labels, mask in zip(data["labels"][:, :, 0].long(), data["mask"][:, :, 0], strict=True):
+            longest = int(mask.sum(-1).max())
+            labels, mask = labels[:, :longest], mask[:, :longest]
+            with torch.no_grad():
+                cache = model.transformer(data["prompts"].long(), use_cache=True).past_key_values
+            torch.clear_autocast_cache()  # its copies of the adapters would take no gradient
+            before = torch.nn.functional.pad(labels[:, :-1], (1, 0))
+            rows = model.transformer(before, past_key_values=cache).last_hidden_state[mask]
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model.lm_head(rows), labels[mask]).backward()
+            optimizer.step()
+            torch.clear_autocast_cache()
+
+    return work
+
+
+def generate(workload: str, name: str) -> Work:
+    data = {key: torch.from_numpy(value) for key, value in np.load(workload).items()}
+    prompts, beams, samples = data["prompts"].long(), int(data["beams"]), int(data["samples"])
+    ways = [
+        {"num_beams": beams, "num_return_sequences": beams},
+        {"do_sample": True, "temperature": 0.7, "num_return_sequences": samples},
+    ]
+
+    def work() -> None:
+        model, _ = adapted(name, int(data["units"]), torch.is_autocast_enabled("cpu"))
+        with torch.inference_mode():
+            for way, length in zip(ways, data["lengths"].tolist(), strict=True):
+                lengths = {"min_new_tokens": length, "max_new_tokens": length}
+                model.generate(prompts, attention_mask=torch.ones_like(prompts), **lengths, **way)
+
+    return work
+
+
 def encode(name: str, size: str, *files: str) -> Work:
     from PIL import Image
     from transformers import AutoModel
@@ -99,7 +162,8 @@ def encode(name: str, size: str, *files: str) -> Work:
 
 def main() -> None:
     answers, sys.stdout = sys.stdout, io.StringIO()  # the peer prints as it is imported
-    work = {"step": step, "beam": beam, "encode": encode}[sys.argv[1]](*sys.argv[2:])
+    name, *arguments = (each for each in sys.argv[1:] if each != "--float32")
+    work = {each.__name__: each for each in (step, beam, adapt, generate, encode)}[name](*arguments)
 
     def timed(threads: int, low: bool) -> float:
         torch.set_num_threads(threads)
@@ -110,9 +174,13 @@ def main() -> None:
 
     cores, cpuinfo = os.cpu_count() or 1, Path("/proc/cpuinfo")
     native = cpuinfo.exists() and "bf16" in cpuinfo.read_text()  # emulated, it takes minutes
-    choices = [(n, low) for n in {cores, max(1, cores // 2)} for low in {False, native}]
-    timed(cores, native)
-    threads, low = min(choices, key=lambda choice: timed(*choice))
+    precisions = {False, native and "--float32" not in sys.argv}
+    for low in precisions:
+        timed(cores, low)
+    seconds = {(cores, low): timed(cores, low) for low in precisions}
+    fewer = max(1, cores // 2), min(seconds, key=seconds.get)[1]
+    seconds[fewer] = timed(*fewer)
+    threads, low = min(seconds, key=seconds.get)
     print(
         json.dumps(f"{'bfloat16' if low else 'float32'}, {threads} threads"),
         file=answers,

@@ -4,7 +4,7 @@ It writes whole words of the run's vocabulary, each of which stands for the mode
 its tokens. So once it is set up it needs no tokenizer, in Python or in the export. The picture
 reaches it through the word prior on its logits, through its prompt, and through its first token.
 
-Shapes: B images, C captions, T tokens.
+Shapes: B images, P tokens.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from lyn_tf.errors import LynError
 from lyn_tf.models.base import Batch
 from lyn_tf.models.decoder import Decoder, token_losses, unpacked
 from lyn_tf.models.kernels import NO_DROPOUT, Dropout
-from lyn_tf.models.language_model import Cache, load_language_model
+from lyn_tf.models.language_model import Adapter, load_language_model
 from lyn_tf.models.prompt import Prompt
 from lyn_tf.models.word_prior import WordPrior
 from lyn_tf.runtime import Compute
@@ -33,12 +33,21 @@ SPLIT_WORD_COST = 1.0  # the model scores only the first token of a word that ha
 
 class PretrainedDecoder(Decoder):
     takes_word_prior = needs_word_prior = True
-    samples, rows_at_once, most_ranked = 30, 240, 15_000
+    samples, rows_at_once, most_ranked = 30, 480, 15_000
     word_prior: WordPrior
 
-    def __init__(self, *, language_model: str, retrieves: bool = True, **sizes: Any) -> None:
+    def __init__(
+        self,
+        *,
+        language_model: str,
+        retrieves: bool = True,
+        precision: str = "float32",
+        **sizes: Any,
+    ) -> None:
+        """`precision` is the language model's. The learned parts are small, and use float32."""
         super().__init__("pretrained", **sizes)
-        self.language, self.language_name = load_language_model(language_model), language_model
+        self.language = load_language_model(language_model, precision)
+        self.language_name = language_model
         words, width, inner = self.words, self.width, self.language.width
         self.word_prior, self.prompt = WordPrior(words, width, inner), Prompt(width, retrieves)
         self.word_prior.gate_bias.assign([1.0])
@@ -63,7 +72,8 @@ class PretrainedDecoder(Decoder):
 
     @classmethod
     def options(cls, config: Config, compute: Compute) -> dict[str, Any]:
-        return {"language_model": config.language_model, "retrieves": config.neighbors > 0}
+        options = {"language_model": config.language_model, "retrieves": config.neighbors > 0}
+        return options | {"precision": compute.precision}
 
     def frozen_variables(self) -> list[tf.Variable]:
         if not np.array_equal(self.digest.numpy(), self.language.digest):
@@ -97,57 +107,49 @@ class PretrainedDecoder(Decoder):
     def call(self, batch: Batch, training: bool = False) -> Batch:
         labels, mask, shape = batch["labels"], batch["label_mask"], tf.shape(batch["labels"])
         drop = Dropout.of(batch, self.dropout if training else 0)
-        context, _ = self.start(batch, drop)
+        (first, *context), prompts = self.start(batch, drop)
         before = tf.pad(labels[..., :-1], [[0, 0], [0, 0], [1, 0]], constant_values=START)
         tokens, real = (tf.reshape(part, [-1, shape[2]]) for part in (before, mask))
         image, places = tf.repeat(tf.range(shape[0]), shape[1]), tf.cast(tf.where(mask), tf.int32)
-        logits, _ = self._forward(context, image, tokens, real, drop=drop)
+        inputs, owner = self._inputs(tokens, tf.gather(first, image)[:, None]), places[:, 0]
+        prompt = tuple(tf.gather(part, image) for part in prompts.layers)
+        rows, _ = self.language(inputs, real, prompt, self._adapter(owner, drop))
+        logits = self._logits(context, rows, owner, drop)
         return unpacked(token_losses(logits, tf.gather_nd(labels, places)), places, shape)
 
     def start(self, batch: Batch, drop: Dropout = NO_DROPOUT) -> tuple[Any, Any]:
         """The prompt passes through no adapter, so training needs no gradient of it."""
         vector, prior = batch["vector"], self.word_prior
         tokens = self.prompt.tokens(vector, prior.z(vector))
-        _, prompt = self.language(tf.gather(self.word_inputs.value, tokens))
+        prompts = self.language.start(tf.gather(self.word_inputs.value, tokens))
         seen = drop.by_image(self.standardize(vector))
         first = IMAGE_GAIN * (seen @ self.image_kernel) + self.start_bias
         texts = TEXT_GAIN * (prior.vectors @ self.text_kernel)
-        context = prompt, first, prior.scores(vector), texts
-        return context, self.language.empty_cache(tf.shape(vector)[0])
+        return (first, prior.scores(vector), texts), prompts
 
     def step(
         self, context: Any, image: tf.Tensor, tokens: tf.Tensor, parents: tf.Tensor, state: Any
     ) -> tuple[tf.Tensor, Any]:
-        tokens, cache = tokens[:, None], _rows(state, parents)
-        return self._forward(context, image, tokens, tf.ones_like(tokens, tf.bool), cache)
+        inputs = self._inputs(tokens, tf.gather(context[0], image))
+        rows, state = self.language.step(inputs, parents, state, self._adapter(image, NO_DROPOUT))
+        return self._logits(context[1:], rows, image, NO_DROPOUT), state
 
-    def _forward(
-        self,
-        context: Any,
-        image: tf.Tensor,  # [C]
-        tokens: tf.Tensor,  # [C, T]
-        mask: tf.Tensor,  # [C, T]
-        cache: Sequence[Cache] = (),
-        drop: Dropout = NO_DROPOUT,
-    ) -> tuple[tf.Tensor, Any]:
-        """Gives the logits after each real token, and the cache with those tokens added."""
-        prompt, first, scores, texts = context
-        owner = tf.gather(image, tf.where(mask)[:, 0])
-        opening = tf.cast(tokens == START, tf.float32)[..., None] * tf.gather(first, image)[:, None]
-        inputs = tf.gather(self.word_inputs.value, tokens) + opening
+    def _inputs(self, tokens: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
+        opening = tf.cast(tokens == START, tf.float32)[..., None] * first
+        return tf.gather(self.word_inputs.value, tokens) + opening
 
+    def _adapter(self, image: tf.Tensor, drop: Dropout) -> Adapter:
         def adapter(layer: int, rows: tf.Tensor) -> tf.Tensor:
             size = tf.stop_gradient(tf.sqrt(tf.reduce_mean(tf.square(rows), 1, keepdims=True)))
-            hidden = drop.by_image(tf.nn.relu(rows / size @ self.down[layer]), owner)
-            return rows + ADAPTER_GAIN * size * (hidden @ self.up[layer])
+            hidden = drop.by_image(tf.nn.relu(rows @ self.down[layer] / size), image)
+            return rows + (ADAPTER_GAIN * size * hidden) @ self.up[layer]
 
-        prompt = _rows(prompt, image)
-        rows, cache = self.language(inputs, mask, prompt=prompt, cache=cache, adapter=adapter)
+        return adapter
+
+    def _logits(self, context: Any, rows: tf.Tensor, image: tf.Tensor, drop: Dropout) -> tf.Tensor:
+        """From the language model's outputs, [P, width]."""
+        scores, texts = context
         logits = tf.matmul(rows, self.word_outputs.value, transpose_b=True) + self.output_bias
-        hidden = drop.by_image(tf.clip_by_value(rows, -3.0, 3.0), owner)  # GPT-2 has huge outliers
+        hidden = drop.by_image(tf.clip_by_value(rows, -3.0, 3.0), image)  # GPT-2 has huge outliers
         logits += tf.matmul(hidden @ self.hidden_kernel, texts, transpose_b=True)
-        return logits + self.word_prior.gate(hidden) * tf.gather(scores, owner), cache
-
-
-def _rows(caches: Any, rows: tf.Tensor) -> Any:
-    return tf.nest.map_structure(lambda part: tf.gather(part, rows), caches)
+        return logits + self.word_prior.gate(hidden) * tf.gather(scores, image)
