@@ -15,6 +15,7 @@ from lyn_tf.models.pretrained import ADAPTER_UNITS, PretrainedDecoder
 from lyn_tf.runs import Run
 from lyn_tf.text import END
 from lyn_tf.training.optimizers import optimizers
+from lyn_tf.vision.hub import model_file
 from lyn_tf.workflow import stages
 
 BATCHES, OUR_IMAGES, THEIR_IMAGES = 3, 32, 4
@@ -39,7 +40,7 @@ def pretrained_step(options: Namespace, scratch: Path) -> list[Row]:
 
     path, prompts = scratch / "workload.npz", _prompts(decoder, vectors[: config.batch_size])
     np.savez(path, prompts=prompts, units=ADAPTER_UNITS, **stacked_labels(batches))
-    with in_pytorch(options.torch_python, "adapt", path, config.language_model) as (theirs, how):
+    with in_pytorch(options.torch_python, "adapt", path, _folder(run)) as (theirs, how):
         ours()
         times = interleaved([ours, theirs], options.repeats)
     cells = compared(*times, " s", (1 / BATCHES,) * 2)
@@ -66,8 +67,7 @@ def _list(options: Namespace, scratch: Path, precision: str, flags: list[str]) -
     path, sizes = scratch / "workload.npz", {"beams": mbr.size, "samples": mbr.samples.size}
     prompts = _prompts(system.model, images[0])
     np.savez(path, prompts=prompts, units=ADAPTER_UNITS, lengths=lengths, **sizes)
-    name = run.config.language_model
-    with in_pytorch(options.torch_python, "generate", path, name, *flags) as (theirs, how):
+    with in_pytorch(options.torch_python, "generate", path, _folder(run), *flags) as (theirs, how):
         system.predict(features.take([0]))
         times = interleaved([lambda: system.predict(features), theirs], min(3, options.repeats))
     cells = compared(*times, " ms", (1000 / OUR_IMAGES, 1000 / THEIR_IMAGES))
@@ -80,6 +80,10 @@ def _list(options: Namespace, scratch: Path, precision: str, flags: list[str]) -
 
 def _prompts(decoder: PretrainedDecoder, vectors: np.ndarray) -> np.ndarray:
     return decoder.prompt.tokens(vectors, decoder.word_prior.z(vectors)).numpy()
+
+
+def _folder(run: Run) -> Path:
+    return model_file(run.config.language_model, "model.safetensors").parent
 
 
 def _run(options: Namespace) -> Run:

@@ -86,6 +86,8 @@ def adapted(name: str, units: int, low: bool) -> tuple[torch.nn.Module, torch.op
     dtype = torch.bfloat16 if low else torch.float32
     model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, activation_function=FUSED_GELU)
     model.eval().requires_grad_(False)
+    # Given a slice of the prompt's outputs, PyTorch would copy the output layer for each caption.
+    model.lm_head.register_forward_pre_hook(lambda _, x: x[0].flatten().clone().view(x[0].shape))
     width, weights = model.config.hidden_size, []
     for block in model.transformer.h:
         down, up = (torch.nn.Linear(*shape, False) for shape in [(width, units), (units, width)])
@@ -108,7 +110,7 @@ def adapt(workload: str, name: str) -> Work:
                 cache = model.transformer(data["prompts"].long(), use_cache=True).past_key_values
             torch.clear_autocast_cache()  # its copies of the adapters would take no gradient
             before = torch.nn.functional.pad(labels[:, :-1], (1, 0))
-            rows = model.transformer(before, past_key_values=cache).last_hidden_state[mask]
+            rows = model.transformer(before, cache).last_hidden_state[mask]
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(model.lm_head(rows), labels[mask]).backward()
             optimizer.step()

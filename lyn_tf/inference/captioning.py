@@ -13,6 +13,7 @@ from lyn_tf.decoding.rules import IMPOSSIBLE
 from lyn_tf.inference.graph import GraphPredictor, image_batch, in_threads, padded, tensors
 from lyn_tf.inference.ranking import CandidateRanker
 from lyn_tf.models.decoder import Decoder, RecurrentDecoder
+from lyn_tf.models.kernels import as_written
 from lyn_tf.text import END, Vocabulary
 from lyn_tf.vision.features import Features
 
@@ -38,14 +39,16 @@ class CaptionPredictor(GraphPredictor):
             *tables,
         ]
         labels = tf.TensorSpec([None, None, None], tf.int32)
-        self._force = tf.function(self._teacher_forcing, [*self._images, labels])
+        self._force = tf.function(self._teacher_forcing, [*self._images, labels], autograph=False)
 
+    @as_written
     def serve(self, *images: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens, scores = self.search(*self.model.stepper(image_batch(images)), images[0])
         outputs = {self.kind: render(tokens, self.vocabulary), "scores": scores}
         shape = [None, self.search.size]
         return {name: tf.ensure_shape(value, shape) for name, value in outputs.items()}
 
+    @as_written
     def score(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
     ) -> tf.Tensor:

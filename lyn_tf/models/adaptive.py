@@ -13,7 +13,15 @@ from lyn_tf.models import lstm
 from lyn_tf.models.attention import RowsByImage, additive_scores
 from lyn_tf.models.base import Batch
 from lyn_tf.models.decoder import Context, RecurrentDecoder, token_losses, unpacked
-from lyn_tf.models.kernels import NO_DROPOUT, ROWS, Dropout, move_rows, pad_rows, round_up
+from lyn_tf.models.kernels import (
+    NO_DROPOUT,
+    ROWS,
+    Dropout,
+    as_written,
+    move_rows,
+    pad_rows,
+    round_up,
+)
 from lyn_tf.models.word_prior import WordPrior
 from lyn_tf.runtime import Compute
 from lyn_tf.text import START
@@ -126,6 +134,7 @@ class AdaptiveDecoder(RecurrentDecoder):
         zeros = tf.zeros([tf.shape(gates)[0], self.units])
         return encoded, (self._low(zeros), zeros)
 
+    @as_written
     def call(self, batch: Batch, training: bool = False) -> Batch:
         """Teacher forcing. Gives, for each token of `labels` [B, G, T]:
 

@@ -7,6 +7,9 @@ import tensorflow as tf
 ROWS = 64  # packed rows are padded to a multiple of this
 _MASKS, _STRIDE = 509, 193  # primes, so that the images of a batch take different masks
 
+# For code that has no Python branch on a tensor: AutoGraph would be most of the time of tracing it.
+as_written = tf.autograph.experimental.do_not_convert
+
 
 def round_up(count: tf.Tensor, multiple: int) -> tf.Tensor:
     """oneDNN and XLA generate code for each new shape, so sizes are kept to a few values."""

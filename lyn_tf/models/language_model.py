@@ -39,7 +39,7 @@ class Cache(NamedTuple):
 class LanguageModel:
     """`embeddings` is [tokens, width], for both input and output. It stays out of any graph.
 
-    `precision` is that of the dense layers and their weights. All else is float32.
+    `precision` is that of products, of their weights and of the cache. All else is float32.
     """
 
     def __init__(self, name: str, precision: str = "float32") -> None:
@@ -150,8 +150,9 @@ class LanguageModel:
                 pair = [tf.concat([before[2 * layer + n], pair[n]], 2) for n in (0, 1)]
             layers += pair
             # oneDNN would fuse a product with `*` or `+` after it, into a very slow kernel.
-            scores = tf.matmul(queries * size**-0.5, pair[0], transpose_b=True) - hidden
-            mixed = move_rows(self._flat(tf.nn.softmax(scores) @ pair[1]), back, back >= 0)
+            scores = tf.matmul(queries * size**-0.5, pair[0], transpose_b=True)
+            shares = tf.cast(tf.nn.softmax(tf.cast(scores, tf.float32) - hidden), self._precision)
+            mixed = move_rows(self._flat(shares @ pair[1]), back, back >= 0)
             rows = adapter(layer, self._finish(layer, rows, tf.reshape(mixed, [-1, self.width])))
         return self._norm("ln_f" if self._gpt2 else "norm", rows), tuple(layers)
 
@@ -166,7 +167,7 @@ class LanguageModel:
         """Queries, keys and values, side by side."""
         heads, size = self._heads
         if self._gpt2:
-            return self._dense(f"h.{layer}.attn.c_attn", self._norm(f"h.{layer}.ln_1", rows))
+            return self._product(f"h.{layer}.attn.c_attn", self._norm(f"h.{layer}.ln_1", rows))
         rows, parts = self._norm(f"layers.{layer}.input_layernorm", rows), []
         rates = (self._base ** (-np.arange(0, size, 2) / size)).astype(np.float32)
         angles = tf.cast(positions, tf.float32)[:, None, None] * rates
@@ -178,7 +179,7 @@ class LanguageModel:
                 left, right = tf.split(part, 2, -1)
                 part = tf.concat([left * cos - right * sin, right * cos + left * sin], -1)
             parts.append(tf.gather(part, np.arange(heads) * part.shape[1] // heads, axis=1))
-        return tf.concat(parts, 1)
+        return tf.cast(tf.concat(parts, 1), self._precision)
 
     def _finish(self, layer: int, rows: tf.Tensor, mixed: tf.Tensor) -> tf.Tensor:
         """The rest of a layer after its attention."""

@@ -17,7 +17,7 @@ from lyn_tf.config.config import Config
 from lyn_tf.errors import LynError
 from lyn_tf.models.base import Batch
 from lyn_tf.models.decoder import Decoder, token_losses, unpacked
-from lyn_tf.models.kernels import NO_DROPOUT, Dropout
+from lyn_tf.models.kernels import NO_DROPOUT, Dropout, as_written
 from lyn_tf.models.language_model import Adapter, load_language_model
 from lyn_tf.models.prompt import Prompt
 from lyn_tf.models.word_prior import WordPrior
@@ -104,6 +104,7 @@ class PretrainedDecoder(Decoder):
         first[[PAD, START]] = -30.0
         self.output_bias.assign(np.where(new, first, bias))
 
+    @as_written
     def call(self, batch: Batch, training: bool = False) -> Batch:
         labels, mask, shape = batch["labels"], batch["label_mask"], tf.shape(batch["labels"])
         drop = Dropout.of(batch, self.dropout if training else 0)
