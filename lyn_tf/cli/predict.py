@@ -10,12 +10,13 @@ from typing import Any
 
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.cli.prediction_table import PredictionTable, check_table
-from lyn_tf.config.config import DECODING, HARDWARE, Config, names_in
+from lyn_tf.config.config import DECODING, HARDWARE, OF_DETECTIONS, Config, names_in
 from lyn_tf.config.stored import READING
 from lyn_tf.console import printable, progress, say
 from lyn_tf.datasets import Example, Skipped, find_images, read, read_features
 from lyn_tf.datasets.images import UNREAD_SUFFIXES, unread_note, walk
 from lyn_tf.errors import LynError
+from lyn_tf.grammar.detection_files import Detections
 from lyn_tf.inference.prediction import NO_CONFIDENCES, Prediction
 from lyn_tf.registry import LINEAR
 from lyn_tf.review.answers import never_suggested, read_answers
@@ -27,13 +28,16 @@ from lyn_tf.workflow.model import AT_ONCE, Model, each_prediction, tell_if_fewer
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".tsv")
 TOP, MOST_TAGS, TAGGED_AT_ONCE = 5, 100, 512
-_OVERRIDES = names_in(DECODING, HARDWARE)
+_OVERRIDES = (*names_in(DECODING, HARDWARE), *OF_DETECTIONS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="RUN_OR_EXPORT")
     parser.add_argument(
-        "inputs", nargs="*", metavar="IMAGE_OR_DIR", help="Images, folders or feature files."
+        "inputs",
+        nargs="*",
+        metavar="IMAGE_OR_DIR",
+        help="Images, folders or feature files. [with --detections, all of its images]",
     )
     parser.add_argument("--top", type=int, metavar="K", help=f"Results an image. [{TOP}]")
     parser.add_argument(
@@ -64,6 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
     examples = [example for path in arguments.inputs for example in _examples(path)]
     if arguments.unlabelled or arguments.new_only:
         examples = _with_the_data(arguments, settings, examples)
+    elif not examples and "detections" in settings:
+        found = Detections(Path(settings["detections"]), encoding=settings.get("encoding"))
+        examples = [Example(name, "", ()) for name in found.scenes]
     if not examples:
         raise LynError("nothing to predict for: name images or folders, or give --unlabelled")
     if arguments.csv:
@@ -76,6 +83,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise LynError(f"--top must be at least 1, not {top}")
     if least is not None and trained.exists() and trained.config.tagger != LINEAR:
         raise LynError(f"{arguments.model}: {NO_CONFIDENCES}")
+    if "detections" in settings and "encoding" in settings:
+        overrides["encoding"] = settings["encoding"]
     if tags := trained.exists() and trained.task.is_tagging:
         examples = _with_answers(examples, trained.path, new_only=arguments.new_only)
         needed = (top or MOST_TAGS) + max(len(e.annotations) + len(e.absent) for e in examples)
@@ -87,6 +96,8 @@ def run(arguments: argparse.Namespace) -> None:
         _prepare_tagger(model, trained, stored=many and "precision" not in overrides)
     if arguments.csv:
         asked = [model._backend.digest, top, *([] if least is None else [least])]
+        if trained.exists() and (config := trained.with_settings(**overrides).config).detections:
+            asked.append(_scenes_digest(config))
         table = PredictionTable(Path(arguments.csv), examples, asked)
     done, skipped = (table.done, table.skipped) if table else (0, [])
 
@@ -127,6 +138,12 @@ def run(arguments: argparse.Namespace) -> None:
     if table:
         table.finish()
         say(f"Wrote {table.kind} for {len(examples) - len(skipped):,} images to {arguments.csv}.")
+
+
+def _scenes_digest(config: Config) -> str:
+    """A table that was begun with other detections must not be resumed."""
+    found = Detections(Path(str(config.detections)), config.detection_threshold, config.encoding)
+    return hashlib.sha256(ascii(found.scenes).encode()).hexdigest()
 
 
 def _prepare_tagger(model: Model, run: Run, *, stored: bool) -> None:

@@ -1,5 +1,6 @@
 """Scores of truth and fluency, from pretrained models that had no part in writing the captions."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def image_match(
 
 
 def fluency(texts: Sequence[str], judge: str) -> np.ndarray:
-    """The mean log-probability of a token of each text, as a sentence by itself."""
+    """The mean log-probability of a token of each text, read by itself."""
     model = load_language_model(judge)
     table = tf.constant(model.embeddings)
 
@@ -86,7 +87,7 @@ def fluency(texts: Sequence[str], judge: str) -> np.ndarray:
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tokens[:, 1:][mask], logits)
         return -tf.math.segment_mean(losses, tf.where(mask)[:, 0])
 
-    sentences = (_plain(text).capitalize() + ("?" if "?" in text else ".") for text in texts)
+    sentences = map(as_sentences, texts)
     ids = [[model.first_token, *model.tokenize(each)[:MOST_TOKENS]] for each in sentences]
     values = []
     with progress("Judging fluency", len(ids)) as advance:
@@ -94,6 +95,12 @@ def fluency(texts: Sequence[str], judge: str) -> np.ndarray:
             values.append(means(tf.ragged.constant(ids[start : start + AT_ONCE]).to_tensor(-1)))
             advance(len(values[-1]))
     return np.concatenate(values)
+
+
+def as_sentences(text: str) -> str:
+    """Each sentence of a caption, with only a capital at its start and a mark at its end."""
+    parts = re.split(r"(?<=[a-z0-9]{2}[.!?])\s+(?=[A-Z])", text)
+    return " ".join(_plain(part).capitalize() + ("?" if "?" in part else ".") for part in parts)
 
 
 def _plain(text: str) -> str:

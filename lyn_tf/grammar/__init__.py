@@ -1,1 +1,1 @@
-"""Parsed English, and the order of the modifiers before a noun. No TensorFlow."""
+"""Parsed English, the order of modifiers, and captions written from detections. No TensorFlow."""

@@ -21,17 +21,20 @@ def parse(texts: Sequence[str], source: object) -> list[Sentence]:
     """
     if not texts:
         return []
-    try:
-        pipeline = _pipeline()
-    except (ImportError, OSError):
-        raise LynError(f"{source} is plain text, which needs a parser: {INSTALL}") from None
-    trees = []
+    pipeline, trees = require_parser(source), []
     with progress("Parsing", len(texts)) as advance:
         for document in pipeline.pipe((" ".join(text.split()) for text in texts), batch_size=64):
             _join_hyphenated(document)
             trees.append(tuple(map(_word, document)))
             advance(1)
     return trees
+
+
+def require_parser(source: object) -> Any:
+    try:
+        return _pipeline()
+    except (ImportError, OSError):
+        raise LynError(f"{source} is plain text, which needs a parser: {INSTALL}") from None
 
 
 def _join_hyphenated(document: Any) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from lyn_tf import Config, datasets
 from lyn_tf.config.reading import Reading
-from lyn_tf.evaluation.judges import judged
+from lyn_tf.evaluation.judges import as_sentences, judged
 
 pytestmark = pytest.mark.slow
 RNG = np.random.default_rng(0)
@@ -35,3 +35,9 @@ def test_a_caption_matches_its_image_better_than_another_images_does(examples):
     others = texts[8:] + texts[:8]
     (own, _), (wrong, values) = (each(examples, t, "image_match") for t in (texts, others))
     assert (own > wrong).all() and values["reference_image_match"] > values["image_match"]
+
+
+def test_the_judge_of_fluency_is_shown_where_sentences_end():
+    assert as_sentences("a Dog , on grass .") == "A dog on grass."
+    assert as_sentences("This is one dog. The dog is red.") == "This is one dog. The dog is red."
+    assert as_sentences("Is that Mr. Lee?") == "Is that mr. lee?"

@@ -1,0 +1,1 @@
+"""Three systems that write captions from detections and from the statistics of text."""
