@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from lyn_tf.tasks import TASKS
+from lyn_tf.tasks import CAPTIONS, TASKS
 
 SENTENCE_TASKS = tuple(name for name, task in TASKS.items() if not task.is_tagging)
 TAG_TASKS = tuple(name for name, task in TASKS.items() if task.is_tagging)
@@ -51,6 +51,11 @@ class Method:
 
 def _linear(summary: str, loss: str | None) -> Method:
     return Method(summary, tasks=TAG_TASKS, taggers=(LINEAR,), tag_loss=loss)
+
+
+def _grammar(summary: str, generator: str) -> Method:
+    name = f"lyn_tf.grammar.generators.{generator}"
+    return Method(summary, "generation", (CAPTIONS.name,), exports=False, generator=name)
 
 
 DEFAULT_METHOD, LIKELIHOOD = "lyn", "mle"
@@ -97,6 +102,9 @@ METHODS = {
         SENTENCE_TASKS,
         exported_part="Word detectors",
     ),
+    "midge": _grammar("Grows syntactic trees around detections.", "midge:Midge"),
+    "babytalk": _grammar("A CRF over detections fills a template.", "babytalk:BabyTalk"),
+    "yang": _grammar("An HMM adds a verb and a scene to detections.", "yang:Yang"),
     "vote": Method("The nearest images vote for their tags.", "retrieval", TAG_TASKS),
     "frequency": Method("The most frequent tags, whatever the image.", "retrieval", TAG_TASKS),
     "zero-shot": _linear("Goes by the tags' names alone.", None),

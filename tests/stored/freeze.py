@@ -13,13 +13,14 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from grammar.made_up import scene_trees, write_wordnet
 from helpers import TINY
 from published import write_language_model, write_siglip
 from rating.studies import make_study
 
 from lyn_tf import Config, fit, load
 from lyn_tf.cli import main
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.datasets.scenes import dataset, scene
 from lyn_tf.rating.study import Answer
 from lyn_tf.runs import Run
 
@@ -35,6 +36,7 @@ RUNS = {
     "human": SMALL | {"method": "human"},
     "pretrained": SMALL
     | {"encoder": "siglip", "decoder": "pretrained", "language_model": "gpt2", "max_length": 6},
+    "midge": SMALL | {"method": "midge", "text_corpus": "trees.conllu"},
     "prior": SMALL | {"encoder": "siglip", "decoder": "adaptive"},
 }
 DECODING = ("captioner", "gru", "cgan", "pretrained", "prior")
@@ -58,6 +60,9 @@ def without_folder(path, folder):
 
 def write_all(names):
     os.environ["LYN_CACHE_DIR"] = "cache"
+    write_wordnet("wordnet")
+    os.environ["WNSEARCHDIR"] = "wordnet"
+    Path("trees.conllu").write_text(scene_trees(e.annotations[0] for e in dataset().split("train")))
     write_siglip("siglip")
     write_language_model("gpt2")
     for name in names:

@@ -27,7 +27,8 @@ ARCHIVES = [
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
-def expected(request):
+def expected(request, monkeypatch):
+    monkeypatch.setenv("WNSEARCHDIR", "wordnet")
     with zipfile.ZipFile(request.param) as archive:
         archive.extractall()
     return json.loads(Path("expected.json").read_bytes())
