@@ -4,8 +4,12 @@ import gzip
 import re
 import zlib
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
+from lyn_tf.datasets import Dataset
+from lyn_tf.datasets.images import names_a_picture
 from lyn_tf.errors import LynError
 from lyn_tf.grammar.conllu import Sentence, is_conllu, read_conllu
 from lyn_tf.grammar.ordering.words import normalized
@@ -32,36 +36,51 @@ def read_corpus(path: Path, encoding: str | None = None) -> list[Sentence]:
     return trees + parse(lines, path)
 
 
-def read_captions(
-    captions: Sequence[str], source: object, corpus: Path | None, encoding: str | None = None
-) -> list[Sentence]:
-    """The sentences of `corpus`, and the captions that it lacks.
+class Captions(NamedTuple):
+    """What a grammar learns from: trees that are given, and texts that have yet to be parsed."""
 
-    So a CoNLL-U file that holds all the captions, from any parser, takes the place of spaCy.
+    trees: list[Sentence]
+    texts: list[str]
+    source: object  # names the texts in an error
+    held_out: int  # the sentences of the corpus that were left out
+
+    def check(self) -> None:
+        """Raises what `parsed` would, without the wait."""
+        if self.texts:
+            require_parser(self.source)
+
+    def parsed(self) -> list[Sentence]:
+        return self.trees + parse(self.texts, self.source)
+
+
+def read_captions(dataset: Dataset, corpus: Path | None, encoding: str | None = None) -> Captions:
+    """The training captions, and the sentences of `corpus` that are no held-out references.
+
+    A caption that the corpus has is taken from there. So a CoNLL-U file that holds them all, from
+    any parser, takes the place of spaCy.
     """
-    trees, lines = _gathered(captions, corpus, encoding)
-    return trees + parse(lines, source)
-
-
-def check_captions(
-    captions: Sequence[str], source: object, corpus: Path | None, encoding: str | None = None
-) -> None:
-    """Raises what `read_captions` would, without the wait for parsing."""
-    trees, lines = _gathered(captions, corpus, encoding)
-    if lines:
-        require_parser(f"the caption {lines[0]!r}, which {corpus} lacks," if trees else source)
-
-
-def _gathered(
-    captions: Sequence[str], corpus: Path | None, encoding: str | None
-) -> tuple[list[Sentence], list[str]]:
     trees, lines = _contents(corpus, encoding) if corpus else ([], [])
     if corpus and not (trees or lines):
         raise LynError(f"{corpus} holds no text: give a caption on each line, or CoNLL-U")
-    known = {*map(_letters, lines), *(_letters("".join(w.form for w in tree)) for tree in trees)}
-    return trees, lines + [
-        text[:MOST_CHARACTERS] for text in captions if _letters(text) not in known
-    ]
+    if _is_table(lines[:100]):
+        raise LynError(f"{corpus} is a table or JSON: give only its captions, one on each line")
+    own = [text for example in dataset.split("train") for text in example.annotations]
+    hidden = {_letters(text) for example in dataset.examples for text in example.annotations}
+    hidden -= set(map(_letters, own))
+    keys = [*(_letters("".join(word.form for word in t)) for t in trees), *map(_letters, lines)]
+    kept, known = [key not in hidden for key in keys], set(keys)
+    lacking = [text[:MOST_CHARACTERS] for text in own if _letters(text) not in known]
+    source = corpus if lines else dataset.source
+    if trees and lacking:
+        source = f"the caption {lacking[0]!r}, which {corpus} lacks,"
+    trees, lines = list(compress(trees, kept)), list(compress(lines, kept))  # one is empty
+    return Captions(trees, lines + lacking, source, kept.count(False))
+
+
+def _is_table(lines: Sequence[str]) -> bool:
+    """Whether it opens as JSON does, or most lines name a picture."""
+    named = sum(any(map(names_a_picture, re.split(r'[\s,;|#"]+', line))) for line in lines)
+    return 2 * named >= max(1, len(lines)) or bool(re.match(r'\s*[\[{]\s*[{"]', "".join(lines)))
 
 
 def _letters(text: str) -> str:

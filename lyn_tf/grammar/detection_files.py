@@ -207,8 +207,11 @@ def _text(value: Any, place: str) -> str:
 
 def _label(value: Any, place: str) -> str:
     label = " ".join(normalized(_text(value, place)).replace("_", " ").split())
-    if not 0 < len(label) <= MOST_LETTERS:
-        raise LynError(f"{place}: a label must have 1 to {MOST_LETTERS} characters; mend it")
+    if not 0 < len(label) <= MOST_LETTERS or re.search(r"[\x00-\x1f\ud800-\udfff]", label):
+        raise LynError(
+            f"{place}: the label is {reprlib.repr(label)}; give 1 to {MOST_LETTERS} characters, "
+            "with no control codes"
+        )
     return label
 
 

@@ -15,7 +15,7 @@ from lyn_tf.datasets import Dataset, Example
 from lyn_tf.decoding.rules import FIRST_WORD
 from lyn_tf.errors import LynError
 from lyn_tf.files import check_version
-from lyn_tf.grammar.corpus import check_captions, corpus_text, read_captions
+from lyn_tf.grammar.corpus import corpus_text, read_captions
 from lyn_tf.grammar.detection_files import Detections
 from lyn_tf.grammar.generators.generator import Generator
 from lyn_tf.grammar.scene import Scene
@@ -102,7 +102,7 @@ def check(config: Config, dataset: Dataset) -> None:
     load_wordnet()
     if config.detections:
         _val_scenes(config, dataset.split("val"))
-    check_captions(_texts(dataset.split("train")), dataset.source, _corpus(config), config.encoding)
+    read_captions(dataset, _corpus(config), config.encoding).check()
 
 
 def train(job: Job) -> None:
@@ -150,7 +150,10 @@ def _statistics(job: Job) -> dict[str, Any]:
     config, texts, corpus = job.config, _texts(job.train.examples), _corpus(job.config)
 
     def count() -> dict[str, Any]:
-        sentences = read_captions(texts, job.dataset.source, corpus, config.encoding)
+        captions = read_captions(job.dataset, corpus, config.encoding)
+        if captions.held_out:
+            say(f"{captions.held_out:,} sentences of {corpus} are held-out references: left out.")
+        sentences = captions.parsed()
         say(f"Counting words in {len(sentences):,} parsed texts.")
         return {"statistics": Statistics.fit(sentences).state()}
 

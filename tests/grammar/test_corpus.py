@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 from grammar.samples import conllu, phrase, sentences
 
+from lyn_tf.datasets import Dataset, Example
 from lyn_tf.errors import LynError
 from lyn_tf.grammar import parser
 from lyn_tf.grammar.conllu import ROOT, Word, is_conllu
-from lyn_tf.grammar.corpus import read_corpus
+from lyn_tf.grammar.corpus import read_captions, read_corpus
 from lyn_tf.grammar.ordering.phrases import phrases_of
 
 # "sea" modifies "water", and not "tank". "available" follows its noun, and "York" is a name.
@@ -121,6 +122,33 @@ def test_prose_with_numbers_and_tabs_is_not_conllu():
 def test_a_long_line_is_refused_before_parsing():
     with pytest.raises(LynError, match=r"a\.txt, line 2: over 10,000 characters"):
         read("A box.\n" + "big " * 2501, "a.txt")
+
+
+DATA = Dataset(
+    "data",
+    "made up",
+    (Example("a", "train", ("A red  box!", "A cup.")), Example("b", "test", ("A cup", "A Hat."))),
+)
+
+
+def test_captions_count_once_and_held_out_references_not_at_all():
+    texts = ["a red box", "a hat", "a pen", "a cup"]
+    Path("more.conllu").write_text(conllu(texts[:3]))
+    found = read_captions(DATA, Path("more.conllu"))
+    assert (found.trees, found.texts) == (sentences(["a red box", "a pen"]), ["A cup."])
+    Path("more.txt").write_text("\n".join(texts))
+    found = read_captions(DATA, Path("more.txt"))
+    assert (found.texts, found.held_out) == (["a red box", "a pen", "a cup"], 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a.jpg#0\tA dog.", "image,caption\nb.PNG,A dog.", '[\n {"caption": "A dog."}]', '["A dog."]'],
+)
+def test_a_table_is_no_text_corpus(text):
+    Path("more.txt").write_text(text)
+    with pytest.raises(LynError, match=r"more\.txt is a table or JSON: give only its captions"):
+        read_captions(DATA, Path("more.txt"))
 
 
 def test_without_spacy_one_line_says_what_to_install(monkeypatch):

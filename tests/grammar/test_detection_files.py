@@ -130,6 +130,7 @@ def test_cocos_categories_and_boxes():
         ([COCO[0] | {"score": float("nan")}], "score has nan"),
         ([COCO[0] | {"bbox": [1, 2, -3, 4]}], r"give \[left, top, width, height\]"),
         ([COCO[0] | {"label": "x" * 101}], "1 to 100 characters"),
+        ([COCO[0] | {"label": "dog\0"}], "no control codes"),
         (YAML.replace("  score: 1.25", " score: 1.25"), "line 11: neither JSON nor valid YAML"),
         (YAML.replace("0.75", "75"), "record 1: 'brown' scores 75"),
         (YAML.replace("'by'", "'near'"), "record 2: cannot read the relation"),

@@ -15,7 +15,6 @@ from lyn_tf.cli import main
 from lyn_tf.datasets import scenes
 from lyn_tf.errors import LynError
 from lyn_tf.grammar import parser
-from lyn_tf.grammar.corpus import read_captions
 from lyn_tf.methods.generation import coordinate_ascent
 from lyn_tf.runs import Run
 
@@ -128,11 +127,6 @@ def test_what_is_lacking_is_told_before_encoding(capsys):
     assert "no object for any validation image" in said(*high)
     assert "--detection-threshold is for --detections" in said(*high[2:])
     assert "--method mle takes no --detections" in said("--method", "mle", *high)
-
-
-def test_a_caption_that_the_corpus_has_is_counted_once():
-    Path("one.conllu").write_text(scene_trees(["A red ball above a blue table."]))
-    assert len(read_captions(["a red  ball above a blue table!"], "data", Path("one.conllu"))) == 1
 
 
 def test_coordinate_ascent_comes_back_to_an_option():
