@@ -7,6 +7,7 @@ import subprocess
 import sys
 from argparse import Namespace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,8 @@ def evaluate(options: Namespace, scratch: Path) -> list[Row]:
     run = given_run(options)
     stages.encode(run, stages.source_of(run), flickr8k(options, "test"))  # so that neither has to
 
+    used = [sum(os.times()[2:4])]  # the processor's seconds in child processes
+
     def side(environment: dict[str, str]) -> None:
         copy = shutil.copytree(run.path, scratch / str(len(results)), ignore=_UNREAD)
         command = [sys.executable, "-P", "-m", "lyn_tf", "evaluate", copy, "--json"]
@@ -35,13 +38,13 @@ def evaluate(options: Namespace, scratch: Path) -> list[Row]:
         if done.returncode:
             raise Skip(done.stderr.strip().splitlines()[-1])
         results.append(json.loads(done.stdout))
+        used.append(sum(os.times()[2:4]))
 
     cells = compared(*interleaved([partial(side, each) for each in environments], 1), " s")
     ours, theirs = results
     gaps = {k: abs(ours[k] / value - 1) for k, value in theirs.items() if isinstance(value, float)}
-    note = (
-        f"one run; {len(gaps)} scores within {max(gaps.values()):.2%} ({max(gaps, key=gaps.get)})"
-    )
+    note = "one run, {:.0f} and {:.0f} core-seconds; ".format(*np.diff(used))
+    note += f"{len(gaps)} scores within {max(gaps.values()):.2%} ({max(gaps, key=gaps.get)})"
     return [["`lyn evaluate` on Flickr8k", "the first release", *cells, note]]
 
 
@@ -52,11 +55,13 @@ def recall(options: Namespace, scratch: Path) -> list[Row]:
     pool = [text for example in data.examples for text in example.annotations]
     labels = [[*run.vocabulary.encode(text), END] for text in pool]
     order = np.argsort([len(label) for label in labels])
-    ranked, scored, many, few = [], [], 100, 3
+    ends = np.cumsum([len(example.annotations) for example in data.examples])
+    own = [range(start, end) for start, end in pairwise([0, *ends])]
+    ranked, scored, many, few = [], [], 96, 3
 
     def ours() -> None:
         images = range(len(ranked) * many, (len(ranked) + 1) * many)
-        ranked.append(system.rank(data.features.take(images), pool, 100))
+        ranked.append(system.rank(data.features.take(images), pool, 100, [own[n] for n in images]))
 
     def every_pair() -> None:
         losses = np.zeros((few, len(pool)))
@@ -70,13 +75,13 @@ def recall(options: Namespace, scratch: Path) -> list[Row]:
 
     ours(), every_pair()
     times = interleaved([ours, every_pair], min(options.repeats, len(data.examples) // many - 1))
-    error = max(
-        np.abs(losses[places] - np.sort(losses)[:100]).max()
-        for lists, table in zip(ranked, scored, strict=True)
-        for places, losses in zip(lists, table, strict=False)
-    )
+    same = [
+        set(places).intersection(its) == set(np.argsort(losses)[:100]).intersection(its)
+        for turn, (lists, table) in enumerate(zip(ranked, scored, strict=True))
+        for places, losses, its in zip(lists, table, own[turn * many :], strict=False)
+    ]
     cells = compared(*times, " s", (1000 / many, 1000 / few))
-    note = f"top 100 scores within {error:.0e}"
+    note = f"the same captions are found for {sum(same)} of {len(same)} images"
     return [["Recall@100, 1,000 × 5,000", "scoring every pair", *cells, note]]
 
 

@@ -11,6 +11,8 @@ from lyn_tf.decoding.rules import FIRST_WORD, IMPOSSIBLE, Rules
 from lyn_tf.models.decoder import Step
 from lyn_tf.text import END, PAD, START
 
+BLOCK = 32  # words
+
 
 @dataclass(frozen=True)
 class BeamSearch:
@@ -49,36 +51,37 @@ class BeamSearch:
             log_probabilities, state = step(places[:, 0], history[:, -1], rows, state)
             log_probabilities = rules.without_repeats(log_probabilities, history)
 
-            # A beam offers its end and its K best words. A finished beam offers only itself.
-            count = tf.minimum(beams, tf.shape(log_probabilities)[1] - FIRST_WORD)
-            gains, words = tf.math.top_k(log_probabilities[:, FIRST_WORD:], count)
+            # A beam offers its end and K words. A finished beam offers only itself.
+            own = tf.scatter_nd(places, tf.range(tf.shape(places)[0]) + 1, [images, beams]) - 1
+            rivals = own if self.groups == 1 else tf.range(tf.shape(places)[0])[:, None]
+            so_far = tf.gather_nd(scores, places)
+            offers, words = best_words(log_probabilities, so_far, rivals, beams)
             ending = tf.where(rules.may_end(history), log_probabilities[:, END], IMPOSSIBLE)
-            gains = tf.where(rules.may_go_on(history), gains, IMPOSSIBLE)
-            offers = tf.concat([ending[:, None], gains], 1) + tf.gather_nd(scores, places)[:, None]
-            words = tf.pad(words + FIRST_WORD, [[0, 0], [1, 0]], constant_values=END)
+            offers = tf.where(rules.may_go_on(history), offers, IMPOSSIBLE)
+            offers = tf.concat([(ending + so_far)[:, None], offers], 1)
+            words = tf.pad(words, [[0, 0], [1, 0]], constant_values=END)
             lengths = length + tf.cast(words != END, tf.int32)
             offer_ranks = tf.where(offers > IMPOSSIBLE / 2, offers / self._penalty(lengths), offers)
 
             def by_image(of_going: tf.Tensor, of_finished: tf.Tensor, nothing: Any) -> tf.Tensor:
                 table = tf.pad(
-                    of_finished[..., None], [[0, 0], [0, 0], [0, count]], "CONSTANT", nothing
+                    of_finished[..., None], [[0, 0], [0, 0], [0, beams]], "CONSTANT", nothing
                 )
                 table = tf.tensor_scatter_nd_update(table, places, of_going)
-                return tf.reshape(table, [images, beams * (count + 1)])
+                return tf.reshape(table, [images, beams * (beams + 1)])
 
             tables = (
                 by_image(offer_ranks, ranks, IMPOSSIBLE),
                 by_image(offers, scores, IMPOSSIBLE),
                 by_image(words, tf.fill([images, beams], PAD), PAD),
             )
-            chosen = self._choose(tables[0], tables[2], count + 1)
+            chosen = self._choose(tables[0], tables[2], beams + 1)
             ranks, scores, words = (tf.gather(table, chosen, batch_dims=1) for table in tables)
-            parents = chosen // (count + 1)
+            parents = chosen // (beams + 1)
             tokens = tf.concat([tf.gather(tokens, parents, batch_dims=1), words[..., None]], 2)
 
-            rows = tf.scatter_nd(places, tf.range(tf.shape(places)[0]), [images, beams])
             going = (words >= FIRST_WORD) & (scores > IMPOSSIBLE / 2)
-            rows = tf.boolean_mask(tf.gather(rows, parents, batch_dims=1), going)
+            rows = tf.boolean_mask(tf.gather(own, parents, batch_dims=1), going)
             return length + 1, tokens, scores, ranks, going, rows, state
 
         starts = [group.start for group in self._groups()]
@@ -117,3 +120,43 @@ class BeamSearch:
         if not self.length_penalty:
             return 1.0
         return ((5 + tf.cast(lengths, tf.float32)) / 6) ** self.length_penalty
+
+
+def best_words(
+    log_probabilities: tf.Tensor,  # [P, V]
+    scores: tf.Tensor,  # [P]
+    rivals: tf.Tensor,  # [N, R], sets of the rows, with -1 for none
+    count: int,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The `count` best pairs of row and word in each set: their scores and words, [P, count].
+
+    A pair is in its row, at its rank in the set, and the other places are impossible. Ties go to
+    the first. `top_k` is slow, so it sees only the blocks of words that have the highest maxima.
+    """
+    (rows, words), sets = tf.unstack(tf.shape(log_probabilities)), tf.shape(rivals)[0]
+    whole = (words - FIRST_WORD - 1) // BLOCK  # the last block may be short
+    rest = FIRST_WORD + whole * BLOCK
+    blocks = tf.reshape(log_probabilities[:, FIRST_WORD:rest], [rows, whole, BLOCK])
+    last = tf.reduce_max(log_probabilities[:, rest:], 1, keepdims=True)
+    maxima = tf.concat([tf.reduce_max(blocks, 2), last], 1) + scores[:, None]
+    maxima = tf.gather(tf.pad(maxima, [[1, 0], [0, 0]], constant_values=-np.inf), rivals + 1)
+    maxima = tf.reshape(maxima, [sets, -1])
+    chosen = tf.sort(tf.math.top_k(maxima, tf.minimum(count, tf.shape(maxima)[1]))[1])
+
+    row = tf.gather(rivals, chosen // (whole + 1), batch_dims=1)
+    word = FIRST_WORD + (chosen % (whole + 1) * BLOCK)[..., None] + tf.range(BLOCK)
+    real = (row >= 0)[..., None] & (word < words)
+    row, word = tf.maximum(row, 0), tf.minimum(word, words - 1)
+    sums = tf.gather(tf.reshape(log_probabilities, [-1]), row[..., None] * words + word)
+    sums = tf.reshape(tf.where(real, sums + tf.gather(scores, row)[..., None], -np.inf), [sets, -1])
+    sums, best = tf.math.top_k(sums, tf.minimum(count, tf.shape(sums)[1]))
+
+    found = tf.cast(tf.where(sums > -np.inf), tf.int32)
+    best = tf.gather_nd(best, found)
+    row = tf.gather_nd(row, tf.stack([found[:, 0], best // BLOCK], 1))
+    word = tf.gather_nd(tf.reshape(word, [sets, -1]), tf.stack([found[:, 0], best], 1))
+    places, nothing = tf.stack([row, found[:, 1]], 1), tf.fill([rows, count], IMPOSSIBLE)
+    return (
+        tf.tensor_scatter_nd_update(nothing, places, tf.gather_nd(sums, found)),
+        tf.tensor_scatter_nd_update(tf.fill([rows, count], FIRST_WORD), places, word),
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from lyn_tf.text import UNKNOWN
+from lyn_tf.text import END, UNKNOWN
 
 # The score of a place that holds nothing, when too few captions exist. JSON has no infinity.
 IMPOSSIBLE = -1e9
@@ -46,6 +46,20 @@ class Rules:
     def without_repeats(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
         if not self.no_repeat and self.repeatable is None:
             return log_probabilities
+        return _without(log_probabilities, self._repeats(history))
+
+    def allowed(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
+        """Applies all the rules, and bars the special tokens. It writes only barred places."""
+        tokens = tf.range(
+            tf.where(self.may_go_on(history), FIRST_WORD, tf.shape(log_probabilities)[1])
+        )
+        barred = (tokens != END) | ~tf.reshape(self.may_end(history), [-1, 1])
+        barred = tf.broadcast_to(barred, [tf.shape(history)[0], tf.size(tokens)])
+        places = tf.concat([tf.cast(tf.where(barred), tf.int32), self._repeats(history)], 0)
+        return _without(log_probabilities, places)
+
+    def _repeats(self, history: tf.Tensor) -> tf.Tensor:
+        """The pairs of row and word that would be a repeat."""
         # A word is barred if it has already followed the last `no_repeat - 1` words.
         padded = tf.pad(history, [[0, 0], [self.no_repeat, 0]])
         barred, length = tf.fill(tf.shape(history), self.no_repeat > 0), tf.shape(history)[1]
@@ -59,9 +73,12 @@ class Rules:
             barred |= tf.range(length) == length - 1
         barred &= history >= FIRST_WORD
         places = tf.cast(tf.where(barred), tf.int32)
-        places = tf.stack([places[:, 0], tf.gather_nd(history, places)], 1)
-        nothing = tf.fill([tf.shape(places)[0]], IMPOSSIBLE)
-        return tf.tensor_scatter_nd_update(log_probabilities, places, nothing)
+        return tf.stack([places[:, 0], tf.gather_nd(history, places)], 1)
+
+
+def _without(log_probabilities: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    nothing = tf.fill([tf.shape(places)[0]], IMPOSSIBLE)
+    return tf.tensor_scatter_nd_update(log_probabilities, places, nothing)
 
 
 def open_words(captions: Sequence[Sequence[int]]) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from lyn_tf.decoding.hypotheses import Hypotheses, with_any_rows
-from lyn_tf.decoding.rules import FIRST_WORD, IMPOSSIBLE, Rules
+from lyn_tf.decoding.rules import IMPOSSIBLE, Rules
 from lyn_tf.models.decoder import Step
 from lyn_tf.text import END, START
 
@@ -65,9 +65,10 @@ class Sampler:
                 tf.gather(part, first) for part in (tf.gather(image, going), history, rows)
             )
             log_probabilities, state = step(images, history[:, -1], rows, state)
-            log_probabilities = self._allowed(log_probabilities, history)
+            if self.rules:
+                log_probabilities = self.rules.allowed(log_probabilities, history)
 
-            logits, fresh = self._logits(log_probabilities), tf.random.fold_in(seed, length)
+            logits, fresh = self._likeliest(log_probabilities), tf.random.fold_in(seed, length)
             words = self._choose(tf.gather(logits, shared), fresh, going, each)
             places = tf.stack([going, tf.fill(tf.shape(going), length)], 1)
             if prefix is not None:
@@ -97,23 +98,17 @@ class Sampler:
         )
         return Samples(drawn.tokens[:, :length], drawn.mask[:, :length]), scores
 
-    def _allowed(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
-        if self.rules is None:
-            return log_probabilities
-        log_probabilities = self.rules.without_repeats(log_probabilities, history)
-        tokens = tf.range(tf.shape(log_probabilities)[1])
-        words = (tokens >= FIRST_WORD) & self.rules.may_go_on(history)
-        ending = (tokens == END) & tf.reshape(self.rules.may_end(history), [-1, 1])
-        return tf.where(words | ending, log_probabilities, IMPOSSIBLE)
-
-    def _logits(self, log_probabilities: tf.Tensor) -> tf.Tensor:
-        logits = log_probabilities / (self.temperature or 1.0)
+    def _likeliest(self, logits: tf.Tensor) -> tf.Tensor:
+        """Applies `top_k` and `top_p`."""
         if self.top_k is None and self.top_p is None:
             return logits
         words = tf.shape(logits)[1]
         best = tf.math.top_k(logits, tf.minimum(self.top_k or words, words))[0]
         if self.top_p is not None:
-            kept = tf.cumsum(tf.nn.softmax(best), 1, exclusive=True) <= self.top_p
+            kept = (
+                tf.cumsum(tf.nn.softmax(best / (self.temperature or 1.0)), 1, exclusive=True)
+                <= self.top_p
+            )
             best = tf.where(kept, best, best[:, :1])
         return tf.where(logits >= tf.reduce_min(best, 1, keepdims=True), logits, IMPOSSIBLE)
 
@@ -121,10 +116,14 @@ class Sampler:
         self, logits: tf.Tensor, seed: tf.Tensor, captions: tf.Tensor, each: int | None
     ) -> tf.Tensor:
         if self.temperature and each is None:
-            return tf.random.stateless_categorical(logits, 1, seed, tf.int32)[:, 0]
+            return tf.random.stateless_categorical(logits / self.temperature, 1, seed, tf.int32)[
+                :, 0
+            ]
         if self.temperature:  # with Gumbel noise, a change in the last bits rarely changes a word
-            uniform = tf.random.stateless_uniform([each, tf.shape(logits)[1]], seed, 1e-12, 1.0)
-            logits -= tf.gather(tf.math.log(-tf.math.log(uniform)), captions % each)
+            needed, row = tf.unique(captions % each)
+            shape = [tf.reduce_max(needed) + 1, tf.shape(logits)[1]]  # later rows change no earlier
+            uniform = tf.gather(tf.random.stateless_uniform(shape, seed), needed) + 1e-12
+            logits -= tf.gather(self.temperature * tf.math.log(-tf.math.log(uniform)), row)
         return tf.math.top_k(logits, 1)[1][:, 0]
 
 

@@ -1,6 +1,7 @@
 """Scores a predictor on a split, and writes the predictions beside their scores."""
 
 import dataclasses
+import itertools
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from lyn_tf.evaluation import ON_REQUEST, metrics_of
 from lyn_tf.evaluation.judges import judged
 from lyn_tf.evaluation.neighbors import describe_neighbors
 from lyn_tf.files import write_json, write_json_lines
+from lyn_tf.inference.captioning import CaptionPredictor
 from lyn_tf.inference.prediction import Prediction
 from lyn_tf.inference.protocol import (
     DetectsWords,
@@ -185,14 +187,17 @@ def _add_recall(
             "this decoder is too slow for so many images: give --max-images 50"
         )
         return
-    owners = np.repeat(range(len(drawn)), [len(example.annotations) for example in data.examples])
-    if key == "recall_at_100":
+    ends = np.cumsum([len(example.annotations) for example in data.examples])
+    own = [range(start, end) for start, end in itertools.pairwise([0, *ends])]
+    if key == "recall_at_100" and isinstance(predictor, CaptionPredictor):
+        ranked = predictor.rank(data.features, candidates, CANDIDATE_TOP, given=own)
+    elif key == "recall_at_100":
         ranked = predictor.rank(data.features, candidates, CANDIDATE_TOP)
     else:  # by log p(y|x) − log p(y), where p(y) is the mean of p(y|x) over these images
         table = predictor.score_candidates(data.features, candidates)
         pmi = table - special.logsumexp(table, axis=0)
         ranked = np.argsort(-pmi, axis=1, kind="stable")[:, :CANDIDATE_TOP].tolist()
-    found = [int((owners[places] == image).sum()) for image, places in enumerate(ranked)]
+    found = [len(set(top).intersection(its)) for top, its in zip(ranked, own, strict=True)]
     scores.values[key] = float(np.mean(found))
     for example, count in zip(data.examples, found, strict=True):
         scores.per_image[example.name][key] = count

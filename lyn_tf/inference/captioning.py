@@ -90,9 +90,16 @@ class CaptionPredictor(GraphPredictor):
         outputs = self._force(*tensors(features, images), padded(labels))
         return {name: value.numpy() for name, value in outputs.items()}
 
-    def rank(self, features: Features, candidates: Sequence[str], k: int) -> list[list[int]]:
+    def rank(
+        self,
+        features: Features,
+        candidates: Sequence[str],
+        k: int,
+        given: Sequence[Sequence[int]] | None = None,
+    ) -> list[list[int]]:
+        """With places `given` for each image, its list need only be right in which it has."""
         if self._ranker:
-            return self._ranker(features, list(map(self.vocabulary.encode, candidates)), k)
+            return self._ranker(features, list(map(self.vocabulary.encode, candidates)), k, given)
         scores = self.score_candidates(features, candidates)
         return np.argsort(-scores, axis=1, kind="stable")[:, :k].tolist()
 

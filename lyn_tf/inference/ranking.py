@@ -1,56 +1,59 @@
 """Ranks many candidate captions for each image, with a recurrent decoder."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.decoding.ranking import Expanded, PrefixTree
+from lyn_tf.decoding.ranking import Expanded, Prefixes, PrefixTree, Top, together
 from lyn_tf.inference.graph import image_batch, image_specs, in_threads, tensors
 from lyn_tf.models.decoder import Context, RecurrentDecoder
-from lyn_tf.models.kernels import pad_rows
+from lyn_tf.models.kernels import log_sum_exp, pad_rows
 from lyn_tf.vision.features import Features
 
 COMMON_WORDS = 320  # the first of the vocabulary, which is in order of frequency
+IMAGES_AT_ONCE = 8
+
+
+class Images(NamedTuple):
+    """What all rounds of some images' walks share."""
+
+    context: Context
+    common: tf.Tensor  # the columns of the context's kernel for the common words
+    by_word: tf.Tensor  # [V, units], the output layer again
+    word_scores: tf.Tensor  # [B, V]
 
 
 class CandidateRanker:
     def __init__(self, model: RecurrentDecoder) -> None:
-        def encode(*images: tf.Tensor) -> tuple[Any, Any]:
-            encoded, state = model.encode_images(image_batch(images))
-            return (encoded, model.word_scores(images[0])), state
+        def traced(function: Callable[..., Any], *specs: Any) -> Any:
+            return tf.function(function, autograph=False).get_concrete_function(*specs)
 
-        def with_rows(rows: int | None, parts: Any) -> Any:
-            return tf.nest.map_structure(
-                lambda part: tf.TensorSpec([rows, *part.shape[1:]], part.dtype), parts
-            )
-
-        self._model = model
-        self._encode = tf.function(encode).get_concrete_function(
-            *with_rows(1, image_specs(model.width))
-        )
-        context, state = self._encode.structured_outputs
-        ids, pairs = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, 2], tf.int32)
-        tables, state = (
-            tf.nest.map_structure(tf.TensorSpec.from_tensor, self._tables()),
-            with_rows(None, state),
-        )
-        inputs = with_rows(1, context), tables, ids, ids, state, pairs
-        self._expand = tf.function(self._expanded).get_concrete_function(*inputs)
-        self._normalize = tf.function(self._normalizers).get_concrete_function(
-            *inputs[:2], state[0]
-        )
+        self._model, ids = model, tf.TensorSpec([None], tf.int32)
+        self._encode = traced(self._encoded, self._tables(), *image_specs(model.width))
+        outputs = self._encode.structured_outputs
+        images, state = tf.nest.map_structure(tf.TensorSpec.from_tensor, outputs)
+        prefixes = Prefixes(ids, ids, state, ids, ids, state[0])
+        self._expand = traced(self._expanded, images, prefixes, ids, ids)
 
     def __call__(
-        self, features: Features, captions: Sequence[Sequence[int]], k: int
+        self,
+        features: Features,
+        captions: Sequence[Sequence[int]],
+        k: int,
+        given: Sequence[Sequence[int]] | None = None,
     ) -> list[list[int]]:
+        """Each image's k best. With `given`, a list is right only in which of its given it has."""
         tree, tables = PrefixTree(captions), self._tables()
 
-        def top(image: range) -> list[int]:
-            return self._top(tensors(features, image), tree, tables, k)[0].tolist()
+        def tops(chunk: range) -> list[Top]:
+            own = [None if given is None else given[image] for image in chunk]
+            return self._tops(tensors(features, chunk), tree, tables, k, own)
 
-        return in_threads("Ranking the candidates", top, list(features.chunks(1)))
+        parts = in_threads("Ranking the candidates", tops, list(features.chunks(IMAGES_AT_ONCE)))
+        return [places.tolist() for part in parts for places, _ in part]
 
     def scores(self, image: Sequence[tf.Tensor], captions: Sequence[Sequence[int]]) -> np.ndarray:
         """The log-probability of every caption, for one image."""
@@ -66,53 +69,57 @@ class CandidateRanker:
         return np.stack(in_threads("Scoring the candidates", row, list(features.chunks(1))))
 
     def _all(self, image: Sequence[tf.Tensor], tree: PrefixTree, tables: Any) -> np.ndarray:
-        places, scores = self._top(image, tree, tables, len(tree))
+        ((places, scores),) = self._tops(image, tree, tables, len(tree), [None])
         return scores[np.argsort(places)]
 
-    def _top(
-        self, image: Sequence[tf.Tensor], tree: PrefixTree, tables: Any, k: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        context, start = self._encode(*image)
-        return tree.top(
-            lambda *arrays: _numpy(self._expand(context, tables, *_tensors(arrays))),
-            lambda outputs: self._normalize(context, tables, _tensors(outputs)).numpy(),
-            _numpy(start),
-            k,
-        )
+    def _tops(
+        self,
+        images: Sequence[tf.Tensor],
+        tree: PrefixTree,
+        tables: Any,
+        k: int,
+        given: Sequence[Sequence[int] | None],
+    ) -> list[Top]:
+        shared, start = self._encode(tables, *images)
+        shared, start = tf.nest.flatten(shared), [part.numpy() for part in start]
 
-    def _tables(self) -> tuple[tf.Tensor, ...]:
-        """The decoder's word tables, and the output layer again with a row for each word."""
-        inputs, kernel = self._model.word_tables()
-        return inputs, kernel, tf.transpose(kernel)
+        def expand(*arrays: Any) -> Expanded:
+            """Skips the check of the arguments' types, which takes as long as a small round."""
+            inputs = [*shared, *map(tf.constant, tf.nest.flatten(arrays))]
+            outputs = self._expand._call_flat(inputs, self._expand.captured_inputs)
+            return tf.nest.map_structure(lambda part: part.numpy(), outputs)
+
+        firsts = (tuple(part[image, None] for part in start) for image in range(len(given)))
+        return together(list(map(tree.walk, firsts, repeat(k), given)), expand)
+
+    def _tables(self) -> tuple[Any, ...]:
+        tables, kernel = self._model.word_tables()
+        return tables, tf.cast(kernel, self._model.precision), tf.transpose(kernel)
+
+    def _encoded(self, tables: tuple[Any, ...], *images: tf.Tensor) -> tuple[Images, Any]:
+        encoded, state = self._model.encode_images(image_batch(images))
+        scores = self._model.word_scores(images[0])
+        kernel = self._model.with_word_scores(tables[1], scores)
+        context = Context(encoded, tables[0], kernel)
+        return Images(context, kernel[:, :COMMON_WORDS], tables[2], scores), state
 
     def _expanded(
-        self,
-        context: Any,
-        tables: tuple[tf.Tensor, ...],
-        words: tf.Tensor,
-        parents: tf.Tensor,
-        state: tuple[tf.Tensor, ...],
-        pairs: tf.Tensor,
+        self, shared: Images, asked: Prefixes, image: tf.Tensor, earlier_image: tf.Tensor
     ) -> Expanded:
-        model, count, image = self._model, tf.size(words), tf.zeros_like(words)
-        shared = Context(context[0], context[1], *tables[:2])
-        outputs, state = model.advance(shared, image, words, parents, state)
-        common = model.word_logits(outputs, shared.kernel[:, :COMMON_WORDS], context[1], image)
-        rows, nexts = tf.cast(tf.gather(outputs, pairs[:, 0]), tf.float32), pairs[:, 1]
-        logits = tf.reduce_sum(rows * tf.gather(tables[2], nexts), 1)
-        logits += tf.gather(model.output_bias.value, nexts)
+        model, count, nexts = self._model, tf.size(image), asked.pair_words
+        # Attention pads every image to the most rows, so those whose walks have ended are left out.
+        live, place = tf.unique(image)
+        images = tf.nest.map_structure(lambda part: tf.gather(part, live), shared.context.images)
+        context = shared.context._replace(images=images)
+        outputs, state = model.advance(context, place, asked.words, asked.parents, asked.state)
+        floors = log_sum_exp(model.word_logits(outputs, shared.common, image))
+        rows = tf.cast(tf.gather(outputs, asked.pair_rows), tf.float32)
+        logits = tf.reduce_sum(rows * tf.gather(shared.by_word, nexts), 1)
+        logits += tf.gather(tf.identity(model.output_bias.value), nexts)
         if model.word_prior:
-            logits += model.word_prior.gate(rows)[:, 0] * tf.gather(context[1][0], nexts)
-        return Expanded(logits, tf.reduce_logsumexp(common, 1)[:count], outputs[:count], state)
-
-    def _normalizers(self, context: Any, tables: Any, outputs: tf.Tensor) -> tf.Tensor:
-        logits = self._model.word_logits(pad_rows(outputs, 16), tables[1], context[1], [0])
-        return tf.reduce_logsumexp(logits, 1)[: tf.shape(outputs)[0]]
-
-
-def _tensors(arrays: Any) -> Any:
-    return tf.nest.map_structure(tf.convert_to_tensor, arrays)
-
-
-def _numpy(parts: Any) -> Any:
-    return tf.nest.map_structure(np.asarray, parts)
+            places = tf.stack([tf.gather(image, asked.pair_rows), nexts], 1)
+            gates = tf.gather(model.word_prior.gate(outputs)[:, 0], asked.pair_rows)
+            logits += gates * tf.gather_nd(shared.word_scores, places)
+        whole = model.word_logits(pad_rows(asked.earlier, 16), context.kernel, earlier_image)
+        normalizers = log_sum_exp(whole)[: tf.size(earlier_image)]
+        return Expanded(logits, normalizers, floors[:count], outputs[:count], state)

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE, Popen
 from typing import Any
 
@@ -37,7 +38,8 @@ def meteor(
         rows.append([places.setdefault((against, _line(s)), len(places)) for s in sentences])
 
     with _started(patience + len(places) * patience / 10_000) as ask:
-        statistics = [ask(f"SCORE ||| {' ||| '.join(pair)}", 1)[0] for pair in places]
+        requests = "\n".join(f"SCORE ||| {' ||| '.join(pair)}" for pair in places)
+        statistics = ask(requests, len(places))
         # EVAL gives the score of each line of statistics, and last that of their sum.
         each, whole = (
             np.array(ask(" ||| ".join(["EVAL", *lines]), len(lines) + 1), float)
@@ -53,7 +55,7 @@ def _line(sentence: Sentence) -> str:
 
 @contextlib.contextmanager
 def _started(seconds: float) -> Iterator[Callable[[str, int], list[str]]]:
-    """Gives a function that sends the program a line, and reads so many lines of its answer."""
+    """Gives a function that sends the program some lines, and reads so many of its answer."""
     command = [*java_command("METEOR"), *_JAVA_OPTIONS.split(), *_ARGUMENTS.split()]
     place: Any = {"cwd": program_folder("METEOR"), "env": java_environment()}
     with tempfile.TemporaryFile() as errors:
@@ -63,29 +65,34 @@ def _started(seconds: float) -> Iterator[Callable[[str, int], list[str]]]:
             raise LynError(f"METEOR could not start Java ({error}): install Java again") from None
         deadline, watchdog = time.monotonic() + seconds, threading.Timer(seconds, process.kill)
 
-        def ask(request: str, count: int) -> list[str]:
+        def send(requests: str) -> None:
             with contextlib.suppress(OSError):  # if the program has ended, its answer says so
-                process.stdin.write(request.encode(errors="replace") + b"\n")
+                process.stdin.write(requests.encode(errors="replace") + b"\n")
                 process.stdin.flush()
-            lines = [
-                process.stdout.readline().decode(errors="replace").strip() for _ in range(count)
-            ]
-            if all(line[:1].isdigit() for line in lines):
-                return lines
+
+        def ask(requests: str, count: int) -> list[str]:
+            sender.submit(send, requests)  # so that the program never waits for Python
+            lines = []
+            while (line := process.stdout.readline().decode(errors="replace").strip())[
+                :1
+            ].isdigit():
+                lines.append(line)
+                if len(lines) == count:
+                    return lines
             errors.seek(0)
             late = time.monotonic() >= deadline
-            cause = (
-                f"no answer in {seconds:.0f} s" if late else lines[-1] or complaint(errors.read())
-            )
+            cause = f"no answer in {seconds:.0f} s" if late else line or complaint(errors.read())
             raise LynError(
                 f"METEOR's Java program failed ({cause}): "
                 "check that `java -version` works and that 2 GB of memory are free"
             )
 
+        sender = ThreadPoolExecutor(1)
         watchdog.start()
         try:
             yield ask
         finally:
             watchdog.cancel()
             process.kill()
+            sender.shutdown()
             process.communicate()

@@ -41,6 +41,13 @@ class EncodedImages(NamedTuple):
     prior: tf.Tensor  # [B, R], added to the regions' scores; very negative for padding
 
 
+class AttentionKernels(NamedTuple):
+    """In the precision of products, so that no step of decoding has to convert them."""
+
+    query: tf.Tensor
+    sentinel: tf.Tensor | tuple[()]  # empty with a fixed gate
+
+
 class AdaptiveDecoder(RecurrentDecoder):
     """A `blind` one sees no image. One with `noise` also reads that many random numbers.
 
@@ -172,43 +179,46 @@ class AdaptiveDecoder(RecurrentDecoder):
         rows = pad_rows(tf.gather(tf.cumsum(sizes, exclusive=True), position) + rank, ROWS)
         real = tf.range(tf.size(rows)) < tf.size(image) if training else None
         hidden, sentinel = move_rows(hidden, rows, real), move_rows(sentinel, rows, real)
-        outputs, attention = self._attend(context, image, hidden, sentinel, training)
+        kernels = self._attention_kernels()
+        outputs, attention = self._attend(context, kernels, image, hidden, sentinel, training)
         outputs, scores = drop.by_image(outputs, image), self.word_scores(batch["vector"])
-        logits = self.word_logits(outputs, self._output_kernel(), scores, image)
+        kernel = self.with_word_scores(self._output_kernel(), scores)
+        logits = self.word_logits(outputs, kernel, image)
         packed = token_losses(logits, pad_rows(tf.gather_nd(labels, places), ROWS))
         packed["attention"] = attention[:, :-1]
         if self.adaptive:
             packed["visual"] = 1 - attention[:, -1]
         return unpacked(packed, places, shape)
 
-    def word_tables(self) -> tuple[tf.Tensor, tf.Tensor]:
+    def word_tables(self) -> tuple[Any, tf.Tensor]:
         embeddings = self._low(self._embeddings(tf.range(self.words)))
-        return self._dense(embeddings, self.word_gate_kernel), self._output_kernel()
+        word_gates = self._dense(embeddings, self.word_gate_kernel)  # a step only looks a word up
+        tables = word_gates, self._low(self.recurrent_kernel.value), self._attention_kernels()
+        return tables, self._output_kernel()
 
     def advance(self, context: Context, *inputs: Any) -> tuple[tf.Tensor, tuple[tf.Tensor, ...]]:
-        (images, _, word_gates, _), (image, words, parents, state) = context, inputs
+        images, (word_gates, recurrent, kernels), _ = context
+        image, words, parents, state = inputs
         count, multiple = tf.size(image), 16
         words, padded_parents = pad_rows(words, multiple), pad_rows(parents, multiple)
         distinct, parent_of = tf.unique(parents)  # rows that go on from one prefix share a product
         hidden = tf.gather(state[0], pad_rows(distinct, multiple))
-        shared = self._dense(hidden, self.recurrent_kernel)
-        if alone := images.gates.shape[0] == 1:
-            shared += images.gates
+        owners = tf.math.unsorted_segment_max(image, parent_of, tf.size(distinct))
+        shared = hidden @ recurrent + tf.gather(images.gates, pad_rows(owners, multiple))
         gates = tf.gather(word_gates, words) + tf.gather(shared, pad_rows(parent_of, multiple))
-        if not alone:
-            gates += tf.gather(images.gates, pad_rows(image, multiple))
         new, _ = lstm.cell(gates, tf.gather(state[1], padded_parents))
-        outputs, _ = self._attend(images, image, new.hidden, new.sentinel, False)
+        outputs, _ = self._attend(images, kernels, image, new.hidden, new.sentinel, False)
         return outputs, (new.hidden[:count], new.memory[:count])
 
     def _damped(self, features: tf.Tensor) -> tf.Tensor:
         return BESIDE_PRIOR * features if self.word_prior else features
 
     def _embeddings(self, words: tf.Tensor) -> tf.Tensor:
-        own = tf.gather(self.embedding.value, words)
+        # Gathering from a variable itself would have TensorFlow copy it at every later read.
+        own = tf.gather(tf.identity(self.embedding.value), words)
         if not self.word_prior:
             return own
-        texts = tf.gather(self.word_prior.vectors.value, words)
+        texts = tf.gather(tf.identity(self.word_prior.vectors.value), words)
         return own + TEXT_INPUT_GAIN * (texts @ self.text_input_kernel)
 
     def _output_kernel(self) -> tf.Tensor:
@@ -218,18 +228,22 @@ class AdaptiveDecoder(RecurrentDecoder):
         texts, kernel = self.word_prior.vectors.value, self.text_output_kernel.value
         return own + TEXT_OUTPUT_GAIN * tf.matmul(kernel, texts, transpose_a=True, transpose_b=True)
 
+    def _attention_kernels(self) -> AttentionKernels:
+        sentinel = self._low(self.sentinel_kernel.value) if self.adaptive else ()
+        return AttentionKernels(self._low(self.query_kernel.value), sentinel)
+
     def _attend(
         self,
         context: EncodedImages,
+        kernels: AttentionKernels,
         image: tf.Tensor,
         hidden: tf.Tensor,
         sentinel: tf.Tensor,
         training: bool,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives outputs [P, units], and attention [P, R + 1] with the sentinel's last."""
-        images = context.keys.shape[0] or tf.shape(context.keys)[0]
-        rows = RowsByImage(image, images, tf.shape(hidden)[0], training)
-        query = self._comparable(self._dense(hidden, self.query_kernel))
+        rows = RowsByImage(image, tf.shape(context.keys)[0], tf.shape(hidden)[0], training)
+        query = self._comparable(hidden @ kernels.query)
         if self.attention == "additive":
             weights = self.score_kernel.value[:, 0]
             scores = additive_scores(
@@ -240,7 +254,8 @@ class AdaptiveDecoder(RecurrentDecoder):
             scores = COSINE_SCALE * tf.cast(scores, tf.float32)
         scores = rows.pack(tf.cast(scores, tf.float32) + context.prior[:, None])
         if self.adaptive:
-            attention = tf.nn.softmax(tf.concat([scores, self._sentinel_score(query, sentinel)], 1))
+            last = self._sentinel_score(query, self._comparable(sentinel @ kernels.sentinel))
+            attention = tf.nn.softmax(tf.concat([scores, last], 1))
         else:
             attention = tf.pad(tf.nn.softmax(scores), [[0, 0], [0, 1]], constant_values=1) / 2
 
@@ -248,8 +263,7 @@ class AdaptiveDecoder(RecurrentDecoder):
         seen = rows.pack(rows.spread(on_regions) @ context.values) + on_sentinel * sentinel
         return seen + hidden, attention
 
-    def _sentinel_score(self, query: tf.Tensor, sentinel: tf.Tensor) -> tf.Tensor:
-        key = self._comparable(self._dense(sentinel, self.sentinel_kernel))
+    def _sentinel_score(self, query: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
         if self.attention == "additive":
             terms, scale = tf.tanh(query + key) * self._low(self.score_kernel.value[:, 0]), 1.0
         else:

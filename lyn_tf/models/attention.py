@@ -24,7 +24,7 @@ class RowsByImage:
         self.counts = tf.math.unsorted_segment_sum(tf.ones_like(image), image, images)
         starts = tf.cumsum(self.counts, exclusive=True)
         most = round_up(tf.reduce_max(self.counts), BLOCK)
-        self._shape, self._alone = [images, most], tf.get_static_value(images) == 1
+        self._shape = [images, most]
         self._sources = tf.reshape(tf.minimum(starts[:, None] + tf.range(most), rows - 1), [-1])
         places = image * most + tf.range(tf.size(image)) - tf.gather(starts, image)
         self._places = tf.pad(places, [[0, rows - tf.size(image)]])
@@ -34,14 +34,10 @@ class RowsByImage:
             self._real = tf.range(rows) < tf.size(image)
 
     def spread(self, rows: tf.Tensor) -> tf.Tensor:
-        if self._alone:
-            return rows[None]
         moved = move_rows(rows, self._sources, self._filled)
         return tf.reshape(moved, [*self._shape, _width(rows)])
 
     def pack(self, spread: tf.Tensor) -> tf.Tensor:
-        if self._alone:
-            return spread[0]
         rows = tf.reshape(spread, [self._shape[0] * self._shape[1], _width(spread)])
         return move_rows(rows, self._places, self._real)
 
@@ -83,13 +79,9 @@ def additive_scores(
     def with_gradient(queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor) -> Any:
         def gradient(d_scores: tf.Tensor) -> Any:
             def one(image: tf.Tensor) -> Any:
-                # Three kernels, each a sum over its first axis: XLA then never stores σ.
                 own, d = queries[image][: used[image]], d_scores[image][: used[image]]
-                return (
-                    padded(compiled(_slope_sum)(keys[image], own, tf.transpose(d))),
-                    compiled(_slope_sum)(own, keys[image], d),
-                    tf.reduce_sum(compiled(_tanh_sum)(own, keys[image], d), 0),
-                )
+                d_own, *others = compiled(_gradients)(own, keys[image], d)
+                return padded(d_own), *others
 
             d_queries, d_keys, d_weights = tf.map_fn(
                 one, tf.range(images), fn_output_signature=(tf.float32,) * 3
@@ -118,10 +110,13 @@ def _scores(queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor) -> tf.Tenso
     return tf.reduce_sum(weights) - 2 * tf.reshape(sums, [tf.shape(queries)[0], tf.shape(keys)[0]])
 
 
-def _slope_sum(first: tf.Tensor, second: tf.Tensor, d_scores: tf.Tensor) -> tf.Tensor:
-    sigma = _sigma(first, second)
-    return 4 * tf.reduce_sum(d_scores[..., None] * sigma * (1 - sigma), 0)
+def _gradients(queries: tf.Tensor, keys: tf.Tensor, d_scores: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """Of the queries and the keys, before `weights`, and of the weights.
 
-
-def _tanh_sum(first: tf.Tensor, second: tf.Tensor, d_scores: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(d_scores[..., None] * (1 - 2 * _sigma(first, second)), 0)
+    Each sum is written as a product, for which XLA has a much quicker kernel.
+    """
+    by_query, by_key = _sigma(queries, keys), _sigma(keys, queries)
+    d_queries = d_scores[:, None] @ (by_query * (1 - by_query))
+    d_keys = tf.transpose(d_scores)[:, None] @ (by_key * (1 - by_key))
+    d_weights = tf.reduce_sum(d_scores) - 2 * tf.reduce_sum(d_scores[:, None] @ by_query, [0, 1])
+    return 4 * d_queries[:, 0], 4 * d_keys[:, 0], d_weights

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from lyn_tf.config.config import Config
 from lyn_tf.models.base import Batch, ImageModel
+from lyn_tf.models.kernels import log_sum_exp, pad_rows
 from lyn_tf.models.word_prior import WordPrior
 from lyn_tf.runtime import Compute
 from lyn_tf.text import UNKNOWN, Vocabulary
@@ -33,7 +34,7 @@ class Decoder(ImageModel):
     word_prior: WordPrior | None = None
     blind = False  # whether it sees no image, and so must retrieve no captions by one
     most_ranked = math.inf  # the pairs of image and caption that it can score in fair time
-    samples, rows_at_once = 150, 1600  # the samples that MBR takes, and the captions of a batch
+    samples, rows_at_once = 150, 3000  # the samples that MBR takes, and the captions of a batch
 
     def frozen_variables(self) -> list[tf.Variable]:
         """The variables that an export needs, though no checkpoint holds them."""
@@ -104,9 +105,8 @@ class Context(NamedTuple):
     """What the steps of a recurrent decoder share."""
 
     images: Any  # what `encode_images` gives
-    word_scores: tf.Tensor  # [B, V] of the word prior, or [B, 0] without one
-    token_inputs: tf.Tensor  # [V, …], so that a step only looks a word up
-    kernel: tf.Tensor  # [units, V], of the output layer
+    tables: Any  # what `word_tables` gives for `advance`
+    kernel: tf.Tensor  # what `with_word_scores` gives
 
 
 class RecurrentDecoder(Decoder):
@@ -115,8 +115,11 @@ class RecurrentDecoder(Decoder):
     That lets `CandidateRanker` rank many captions without scoring most of them.
     """
 
-    def word_tables(self) -> tuple[tf.Tensor, tf.Tensor]:
-        """The `token_inputs` and the `kernel` of the context, which are the same for any image."""
+    def word_tables(self) -> tuple[Any, tf.Tensor]:
+        """What is the same for any image, ready for use at every step.
+
+        That is the `tables` of the context, and the kernel of the output layer, [units, V].
+        """
         raise NotImplementedError
 
     def encode_images(self, batch: Batch) -> tuple[Any, tuple[tf.Tensor, ...]]:
@@ -130,32 +133,50 @@ class RecurrentDecoder(Decoder):
     def word_scores(self, vector: tf.Tensor) -> tf.Tensor:
         return self.word_prior.scores(vector) if self.word_prior else tf.zeros_like(vector[:, :0])
 
-    def word_logits(
-        self, outputs: tf.Tensor, kernel: tf.Tensor, word_scores: tf.Tensor, image: tf.Tensor
-    ) -> tf.Tensor:
-        """Of as many words as `kernel` has columns. `image` may stop short of padded rows."""
-        logits = self.logits(outputs, kernel)
+    def with_word_scores(self, kernel: tf.Tensor, word_scores: tf.Tensor) -> tf.Tensor:
+        """The output kernel, and below it the word prior's scores, with a row for each image.
+
+        One product then gives the logits with the prior in them.
+        """
         if not self.word_prior:
-            return logits
-        image = tf.pad(image, [[0, tf.shape(outputs)[0] - tf.size(image)]])
-        scores = tf.gather(word_scores[:, : kernel.shape[1]], image)
-        return logits + self.word_prior.gate(outputs) * scores
+            return self._low(kernel)
+        return tf.concat([self._low(kernel), self._low(pad_rows(word_scores, 2))], 0)
+
+    def word_logits(self, outputs: tf.Tensor, kernel: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
+        """Of as many words as `kernel` has columns. `image` may stop short of padded rows."""
+        if self.word_prior:
+            image = tf.pad(image, [[0, tf.shape(outputs)[0] - tf.size(image)]])
+            own = tf.one_hot(image, tf.shape(kernel)[0] - self.units)
+            outputs = tf.concat([outputs, self._low(own * self.word_prior.gate(outputs))], 1)
+        return self.logits(outputs, kernel)
 
     def start(self, batch: Batch) -> tuple[Any, Any]:
-        images, state = self.encode_images(batch)
-        return Context(images, self.word_scores(batch["vector"]), *self.word_tables()), state
+        (images, state), (tables, kernel) = self.encode_images(batch), self.word_tables()
+        kernel = self.with_word_scores(kernel, self.word_scores(batch["vector"]))
+        return Context(images, tables, kernel), state
 
     def step(self, context: Any, image: tf.Tensor, *inputs: Any) -> tuple[tf.Tensor, Any]:
         outputs, state = self.advance(context, image, *inputs)
-        logits = self.word_logits(outputs, context.kernel, context.word_scores, image)
-        return logits[: tf.size(image)], state
+        return self.word_logits(outputs, context.kernel, image)[: tf.size(image)], state
 
 
 def token_losses(logits: tf.Tensor, targets: tf.Tensor) -> Batch:
     """For each row of `logits`, the loss of its target and the mean loss of all words."""
-    loss = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
-    chosen = tf.gather(logits, targets, batch_dims=1)
-    return {"loss": loss, "uniform_loss": loss + chosen - tf.reduce_mean(logits, 1)}
+
+    @tf.custom_gradient
+    def losses(logits: tf.Tensor) -> Any:
+        """Written out, it makes fewer passes over the logits than TensorFlow's would."""
+        shares, places = tf.nn.softmax(logits), tf.stack([tf.range(tf.size(targets)), targets], 1)
+        total, words = log_sum_exp(logits, shares), tf.cast(tf.shape(logits)[1], tf.float32)
+
+        def gradient(d_loss: tf.Tensor, d_uniform: tf.Tensor) -> tf.Tensor:
+            d_logits = shares * (d_loss + d_uniform)[:, None] - d_uniform[:, None] / words
+            return tf.tensor_scatter_nd_sub(d_logits, places, d_loss)
+
+        return (total - tf.gather_nd(logits, places), total - tf.reduce_mean(logits, 1)), gradient
+
+    targets = tf.cast(targets, tf.int32)
+    return dict(zip(("loss", "uniform_loss"), losses(logits), strict=True))
 
 
 def unpacked(rows: Batch, places: tf.Tensor, shape: tf.Tensor) -> Batch:

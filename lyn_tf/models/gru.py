@@ -45,7 +45,7 @@ class GruDecoder(RecurrentDecoder):
         return tf.identity(self.embedding.value), tf.identity(self.output_kernel.value)
 
     def advance(self, context: Context, *inputs: Any) -> tuple[tf.Tensor, tuple[tf.Tensor]]:
-        embeddings, (_, words, parents, (before,)) = context.token_inputs, inputs
+        embeddings, (_, words, parents, (before,)) = context.tables, inputs
         count, words, parents = tf.size(words), pad_rows(words, 16), pad_rows(parents, 16)
         hidden, _ = self.gru.cell(tf.gather(embeddings, words), [tf.gather(before, parents)])
         return hidden, (hidden[:count],)

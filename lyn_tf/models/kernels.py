@@ -22,6 +22,12 @@ def pad_rows(rows: tf.Tensor, multiple: int, value: tf.Tensor | int = 0) -> tf.T
     return tf.pad(rows, widths, constant_values=value)
 
 
+def log_sum_exp(rows: tf.Tensor, shares: tf.Tensor | None = None) -> tf.Tensor:
+    """Of each row, by way of its softmax, `shares`. oneDNN's is quicker than TensorFlow's exp."""
+    shares = tf.nn.softmax(rows) if shares is None else shares
+    return tf.reduce_max(rows, 1) - tf.math.log(tf.reduce_max(shares, 1))
+
+
 def move_rows(rows: tf.Tensor, sources: tf.Tensor, real: tf.Tensor | None = None) -> tf.Tensor:
     """`tf.gather`, where the places that are `real` each take a different row.
 

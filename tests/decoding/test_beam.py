@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from helpers import obeys, ragged_features, random_captioner
 
-from lyn_tf.decoding.beam import BeamSearch
+from lyn_tf.decoding.beam import BeamSearch, best_words
 from lyn_tf.decoding.rendering import render
 from lyn_tf.decoding.rules import Rules, repeatable_words
 from lyn_tf.inference.captioning import CaptionPredictor
@@ -148,3 +148,15 @@ def test_equals_the_beam_search_decoder_of_tensorflow_addons(tmp_path):
     assert len({len(row) for image in ours for row in image}) > 3
     assert ours == expected["tokens"]
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)
+
+
+@pytest.mark.parametrize("words", [5, 36, 37, 300])
+def test_the_best_words_of_rival_beams_are_those_of_a_stable_sort(words):
+    rng = np.random.default_rng(words)
+    gains, scores = (-rng.integers(40, size=shape).astype("f4") for shape in [(6, words), 6])
+    rivals = [[0, 1, -1, 2], [-1, -1, -1, -1], [-1, 3, 4, 5]]
+    sums, chosen = map(np.asarray, best_words(*map(tf.constant, (gains, scores, rivals)), 4))
+    for rows in ([0, 1, 2], [3, 4, 5]):
+        offers = [(gains[r, w] + scores[r], r, w) for r in rows for w in range(4, words)]
+        found = [(sums[r, n], r, chosen[r, n]) for n in range(4) for r in rows if sums[r, n] > -99]
+        assert found == sorted(offers, key=lambda offer: -offer[0])[:4]

@@ -29,5 +29,15 @@ def test_the_top_of_a_pool_is_that_of_scoring_every_pair(options, common, monkey
             assert len(set(places)) == min(k, len(pool))
             np.testing.assert_allclose(loss[places], np.sort(loss)[:k], atol=1e-4)
 
+    # Alone and together, captions on both sides of the 100th are placed as the whole ranking does.
+    monkeypatch.setattr("lyn_tf.decoding.ranking.ROUND", 48)
+    monkeypatch.setattr("lyn_tf.decoding.ranking.EARLY_ROUND", 16)
+    distinct, first = np.unique(pool, return_index=True)
+    order = np.argsort(losses[:, first], axis=1)
+    for ranks in ([0], [99], [100], [500], [3, 98, 101, 900], []):
+        given = order[:, ranks].tolist()
+        for own, top in zip(given, system.rank(features, distinct, 100, given), strict=True):
+            assert [place in top for place in own] == [rank < 100 for rank in ranks]
+
     tokens = 3 * sum(map(len, labels))
     assert nll(system, features, [pool] * 3) == pytest.approx(losses.sum() / tokens, rel=1e-5)
