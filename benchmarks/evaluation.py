@@ -90,7 +90,7 @@ def cider(options: Namespace, scratch: Path) -> list[Row]:
     sides = cider_commands.prepare(options.data, scratch)
     ours, theirs = (side() for side in sides)
     note = f"differ by {max(abs(ours[key] - theirs[key]) for key in ours):.0e}"
-    cells = compared(*interleaved(sides, min(3, options.repeats)), " s")
+    cells = compared(*interleaved(sides, min(2, options.repeats)), " s")
     return [["CIDEr and oracle CIDEr, 20,000 captions", "pycocoevalcap", *cells, note]]
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.inputs import flickr8k, precisions, stacked_labels
+from benchmarks.inputs import flickr8k, stacked_labels
 from benchmarks.timing import Row, Skip, compared, in_pytorch, interleaved
 from lyn_tf import NeighborGroups, NeighborTransfer, Objective
+from lyn_tf.decoding.hypotheses import Hypotheses
 from lyn_tf.inference.graph import image_batch, tensors
 from lyn_tf.methods import captioner
 from lyn_tf.models.pretrained import ADAPTER_UNITS, PretrainedDecoder
@@ -49,33 +50,33 @@ def pretrained_step(options: Namespace, scratch: Path) -> list[Row]:
 
 
 def pretrained_list(options: Namespace, scratch: Path) -> list[Row]:
-    return [_list(options, scratch, *each) for each in precisions(options).items()]
-
-
-def _list(options: Namespace, scratch: Path, precision: str, flags: list[str]) -> Row:
     """Their captions all have the mean length of ours, so that none waits for a longer one."""
-    run = _run(options).with_settings(precision=precision)
+    run = _run(options)
     examples = flickr8k(options, "val")[:OUR_IMAGES]
     features, system = (
         stages.encode(run, stages.source_of(run), examples).features,
         captioner.load(run),
     )
     images, mbr = tensors(features, range(THEIR_IMAGES)), system.search
-    step, state = system.model.stepper(image_batch(images))
-    drawn = mbr.search(step, state, images[0]), mbr.samples.draw(step, state, THEIR_IMAGES)
-    lengths = [round(np.count_nonzero(each.tokens, 2).mean()) for each in drawn]
+
+    @tf.function(autograph=False)
+    def draw() -> tuple[Hypotheses, Hypotheses]:
+        step, state = system.model.stepper(image_batch(images))
+        return mbr.search(step, state, images[0]), mbr.samples.draw(step, state, THEIR_IMAGES)
+
+    lengths = [round(np.count_nonzero(each.tokens, 2).mean()) for each in draw()]
     path, sizes = scratch / "workload.npz", {"beams": mbr.size, "samples": mbr.samples.size}
     prompts = _prompts(system.model, images[0])
     np.savez(path, prompts=prompts, units=ADAPTER_UNITS, lengths=lengths, **sizes)
-    with in_pytorch(options.torch_python, "generate", path, _folder(run), *flags) as (theirs, how):
+    with in_pytorch(options.torch_python, "generate", path, _folder(run)) as (theirs, how):
         system.predict(features.take([0]))
         times = interleaved([lambda: system.predict(features), theirs], min(3, options.repeats))
     cells = compared(*times, " ms", (1000 / OUR_IMAGES, 1000 / THEIR_IMAGES))
     note = " and ".join(
         f"{n} {kind} of {t} tokens" for (kind, n), t in zip(sizes.items(), lengths, strict=True)
     )
-    work = f"The pretrained decoder: a list of {mbr.size}, in {precision}"
-    return [work, f"Transformers ({how})", *cells, note]
+    work = f"The pretrained decoder: a list of {mbr.size}"
+    return [[work, f"Transformers ({how})", *cells, note]]
 
 
 def _prompts(decoder: PretrainedDecoder, vectors: np.ndarray) -> np.ndarray:

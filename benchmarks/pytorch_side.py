@@ -6,7 +6,6 @@ them, and then does the work for each line it reads.
 """
 
 import argparse
-import functools
 import io
 import json
 import os
@@ -23,11 +22,15 @@ Work = Callable[[], object]
 FUSED_GELU = "gelu_pytorch_tanh"  # the same function as GPT-2's own, in one kernel
 
 
+def load(workload: str) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(value) for name, value in np.load(workload).items()}
+
+
 def peer(workload: str, checkout: str) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
     sys.path.insert(0, checkout)
     from captioning.models.AttModel import AdaAttModel
 
-    data = {name: torch.from_numpy(value) for name, value in np.load(workload).items()}
+    data = load(workload)
     units, words, width = int(data["units"]), int(data["words"]), data["regions"].shape[-1]
     options = argparse.Namespace(
         vocab_size=words - 1,
@@ -75,7 +78,6 @@ def beam(workload: str, checkout: str) -> Work:
     return torch.inference_mode()(lambda: model(vectors, regions, None, opt=options, mode="sample"))
 
 
-@functools.cache
 def adapted(name: str, units: int, low: bool) -> tuple[torch.nn.Module, torch.optim.Optimizer]:
     """A frozen GPT-2 with weights of that precision, and an adapter after each layer."""
     from transformers import AutoModelForCausalLM
@@ -99,10 +101,11 @@ def adapted(name: str, units: int, low: bool) -> tuple[torch.nn.Module, torch.op
 
 def adapt(workload: str, name: str) -> Work:
     """As with us, the prompt takes no gradient, and only real tokens reach the output layer."""
-    data = {key: torch.from_numpy(value) for key, value in np.load(workload).items()}
+    data = load(workload)
+    models = {low: adapted(name, int(data["units"]), low) for low in (False, True)}
 
     def work() -> None:
-        model, optimizer = adapted(name, int(data["units"]), torch.is_autocast_enabled("cpu"))
+        model, optimizer = models[torch.is_autocast_enabled("cpu")]
         for labels, mask in zip(data["labels"][:, :, 0].long(), data["mask"][:, :, 0], strict=True):
             longest = int(mask.sum(-1).max())
             labels, mask = labels[:, :longest], mask[:, :longest]
@@ -120,7 +123,8 @@ def adapt(workload: str, name: str) -> Work:
 
 
 def generate(workload: str, name: str) -> Work:
-    data = {key: torch.from_numpy(value) for key, value in np.load(workload).items()}
+    data = load(workload)
+    models = {low: adapted(name, int(data["units"]), low) for low in (False, True)}
     prompts, beams, samples = data["prompts"].long(), int(data["beams"]), int(data["samples"])
     ways = [
         {"num_beams": beams, "num_return_sequences": beams},
@@ -128,7 +132,7 @@ def generate(workload: str, name: str) -> Work:
     ]
 
     def work() -> None:
-        model, _ = adapted(name, int(data["units"]), torch.is_autocast_enabled("cpu"))
+        model, _ = models[torch.is_autocast_enabled("cpu")]
         with torch.inference_mode():
             for way, length in zip(ways, data["lengths"].tolist(), strict=True):
                 lengths = {"min_new_tokens": length, "max_new_tokens": length}
@@ -176,10 +180,9 @@ def main() -> None:
 
     cores, cpuinfo = os.cpu_count() or 1, Path("/proc/cpuinfo")
     native = cpuinfo.exists() and "bf16" in cpuinfo.read_text()  # emulated, it takes minutes
-    precisions = {False, native and "--float32" not in sys.argv}
-    for low in precisions:
-        timed(cores, low)
-    seconds = {(cores, low): timed(cores, low) for low in precisions}
+    native = native and "--float32" not in sys.argv
+    timed(cores, native)
+    seconds = {(cores, low): timed(cores, low) for low in {False, native}}
     fewer = max(1, cores // 2), min(seconds, key=seconds.get)[1]
     seconds[fewer] = timed(*fewer)
     threads, low = min(seconds, key=seconds.get)

@@ -90,9 +90,7 @@ def additive_scores(
 
         return scores(queries, keys, weights), gradient
 
-    queries, keys = (
-        tf.clip_by_value(tf.cast(part, tf.float32), -_LIMIT, _LIMIT) for part in (queries, keys)
-    )
+    queries, keys = (tf.cast(part, tf.float32) for part in (queries, keys))
     return (with_gradient if differentiable else scores)(queries, keys, weights)
 
 
@@ -102,7 +100,8 @@ def _compiled(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
 
 
 def _sigma(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    return 1 / (1 + tf.exp(2 * first)[:, None] * tf.exp(2 * second))
+    first, second = (tf.exp(2 * tf.clip_by_value(x, -_LIMIT, _LIMIT)) for x in (first, second))
+    return 1 / (1 + first[:, None] * second)
 
 
 def _scores(queries: tf.Tensor, keys: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
