@@ -86,11 +86,8 @@ class PrefixTree:
         bounds, logits = np.zeros((2, count), np.float32)
         normalizers, scores = np.full(count, np.nan, np.float32), np.full(count, -np.inf)
         row_of = np.zeros(count + 1, np.int64)  # an expanded node's; the last is for `start`
-        outputs, *states = (
-            np.empty((count + 1, *p.shape[1:]), p.dtype) for p in (start[0], *start)
-        )
-        for store, part in zip(states, start, strict=True):
-            store[:1] = part
+        # The expanded nodes' outputs and state. Fresh memory is slow, so they start small.
+        stores = [np.repeat(part, 8 * ROUND, 0) for part in (start[0], *start)]
 
         def grow(
             nodes: np.ndarray, leaves: np.ndarray, used: int
@@ -107,14 +104,16 @@ class PrefixTree:
             new = yield Prefixes(
                 self._words[nodes],
                 parents,
-                tuple(store.take(needed, 0) for store in states),
+                tuple(store.take(needed, 0) for store in stores[1:]),
                 rows,
                 self._words[children],
-                outputs.take(row_of[lacking], 0),
+                stores[0].take(row_of[lacking], 0),
             )
             normalizers[lacking] = new.normalizers
             scores[leaves] = np.bincount(owners, logits[on_path] - normalizers[before])
-            for store, part in zip((outputs, *states), (new.outputs, *new.state), strict=True):
+            if used + len(nodes) > len(stores[0]):
+                stores[:] = [np.concatenate([store, store]) for store in stores]
+            for store, part in zip(stores, (new.outputs, *new.state), strict=True):
                 store[used : used + len(nodes)] = part
             row_of[nodes], logits[children] = used + np.arange(len(nodes)), new.logits
             bounds[children] = bounds[nodes][rows] + np.minimum(new.logits - new.floors[rows], 0)
