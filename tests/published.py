@@ -6,7 +6,7 @@ import string
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from sentencepiece import SentencePieceTrainer
 
 from lyn_tf.datasets.scenes import scene
@@ -27,6 +27,30 @@ def _write(folder, config, shapes, seed, scale=1.0):
 def _with_biases(layers, size):
     weights = {f"{name}.weight": shape for name, shape in layers.items()}
     return weights | {f"{name}.bias": size(np.atleast_1d(shape)) for name, shape in layers.items()}
+
+
+def write_deep_siglip(folder, depth=3, width=32):
+    """Its image tower has 16 patches and `depth` blocks, with weights of a trained one's size."""
+    folder, rng = Path(write_siglip(folder)), np.random.default_rng(0)
+    sizes = {"hidden_size": width, "intermediate_size": width, "num_attention_heads": 2}
+    config = json.loads((folder / "config.json").read_text())
+    config["vision_config"] |= sizes | {"num_hidden_layers": depth, "image_size": 16}
+    config["text_config"] |= sizes
+    shapes = {}
+    for name, array in load_file(folder / "model.safetensors").items():
+        shape = [{4: width, 12: 3 * width}.get(side, side) for side in array.shape]
+        shapes[name] = (width, 3, 4, 4) if len(shape) == 4 else shape
+        if name.startswith("text_model.encoder"):
+            block = name.replace("text", "vision").replace(".0.", ".{}.")
+            shapes |= {block.format(number): shape for number in range(depth)}
+    shapes["vision_model.embeddings.position_embedding.weight"] = (16, width)
+    arrays = {
+        name: rng.normal("norm" in name and "weight" in name, width**-0.5, shape).astype("f")
+        for name, shape in sorted(shapes.items())
+    }
+    save_file(arrays, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config))
+    return str(folder)
 
 
 def write_siglip(folder, seed=0, preprocessor=HALF, kind="siglip"):

@@ -9,7 +9,8 @@ from lyn_tf.decoding.rules import Rules
 from lyn_tf.inference.captioning import CaptionPredictor
 from lyn_tf.inference.protocol import nll
 from lyn_tf.inference.strategies import strategy_of
-from lyn_tf.methods.fitting import Labels, new_loop, sizes_of, transfer_learner
+from lyn_tf.methods.fine_tuning import Network
+from lyn_tf.methods.fitting import Labels, averaged_weights, new_loop, sizes_of, transfer_learner
 from lyn_tf.methods.job import Job
 from lyn_tf.methods.tensorboard_images import TensorBoardImages
 from lyn_tf.metrics.captions import best_cider
@@ -27,6 +28,11 @@ EPOCH_BEAMS = 2  # for the CIDEr that is logged after each epoch
 
 def train(job: Job) -> None:
     training_loop(job).fit()
+
+
+def network_to_tune(job: Job) -> Network:
+    train(job)
+    return Network(partial(new_decoder, job.run), averaged_weights(job), partial(labels_of, job))
 
 
 def training_loop(job: Job) -> Loop:

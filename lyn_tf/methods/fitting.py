@@ -5,10 +5,11 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from lyn_tf.methods.job import Job
 from lyn_tf.models.base import ImageModel
-from lyn_tf.models.weights import assign, by_path, under
+from lyn_tf.models.weights import Arrays, assign, by_path, under
 from lyn_tf.neighbors.groups import NeighborGroups
 from lyn_tf.neighbors.refresh import NeighborRefresh
 from lyn_tf.runs import Run
@@ -17,6 +18,7 @@ from lyn_tf.training.learner import Learner
 from lyn_tf.training.loop import Loop
 from lyn_tf.training.optimizers import optimizers
 from lyn_tf.training.transfer import NeighborTransfer
+from lyn_tf.vision.extraction import Encoded
 from lyn_tf.vision.resident import ResidentFeatures, fits
 
 Labels = Sequence[Sequence[Sequence[int]]]  # the tokens of each label of each image
@@ -63,7 +65,7 @@ def new_loop(
     job: Job,
     learner: Learner,
     groups: NeighborGroups,
-    averaged: ImageModel,
+    averaged: keras.Model,
     validate: Callable[[], dict[str, float]],
     goal: str | None,
     pictures: Callable[[Board, NeighborRefresh], keras.callbacks.Callback] | None = None,
@@ -81,3 +83,32 @@ def new_loop(
     callbacks = [board, pictures(board, refresh)] if pictures else [board]
     goal = None if config.goal == "last" else config.goal or goal
     return Loop(job.run, learner, averaged, refresh, validate, goal, callbacks)
+
+
+def likelihood_loop(
+    job: Job,
+    learner: Learner,
+    groups: NeighborGroups,
+    averaged: keras.Model,
+    labels: Callable[[Encoded], Labels],
+    goal: str | None,
+) -> Loop:
+    """A loop whose one score, `nll`, is the mean loss of a validation label."""
+    val = job.val_sample()
+    held_out = NeighborGroups(val.features, labels(val), neighbors=0, batch_size=groups.batch_size)
+
+    @tf.function(input_signature=[held_out.signature()], autograph=False)
+    def losses(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        mask = batch["label_mask"]
+        return tf.reduce_sum(tf.where(mask, averaged(batch)["loss"], 0.0), 2)[mask[..., 0]]
+
+    def validate() -> dict[str, float]:
+        batches = map(held_out.batch, range(held_out.steps_per_epoch))
+        return {"nll": float(np.concatenate(list(map(losses, batches))).mean())}
+
+    return new_loop(job, learner, groups, averaged, validate, goal)
+
+
+def averaged_weights(job: Job) -> Arrays:
+    """Those of the model that the job has trained, on the chief."""
+    return under("averaged", job.run.best()) if job.cluster.is_chief else {}

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -12,10 +13,15 @@ from lyn_tf.config.fields import flag
 from lyn_tf.config.stored import given_names
 from lyn_tf.console import say
 from lyn_tf.inference.linear_tagging import LinearTagPredictor
+from lyn_tf.methods.fine_tuning import Network
+from lyn_tf.methods.fitting import Labels
 from lyn_tf.methods.job import Job
 from lyn_tf.metrics.tags import mean_average_precision
+from lyn_tf.models.linear_tags import LinearTags, label_of
+from lyn_tf.models.weights import arrays_of, by_path
 from lyn_tf.registry import METHODS
 from lyn_tf.runs import Run
+from lyn_tf.tagging import losses
 from lyn_tf.tagging.evidence import Evidence
 from lyn_tf.tagging.learning import Learner, Trial
 from lyn_tf.tagging.tagger import LinearTagger
@@ -40,20 +46,29 @@ def train(job: Job) -> None:
         return
     if unused := [flag(name) for name in _OF_THE_MLP if name in given_names(config)]:
         say(f"The linear tagger has no use for {', '.join(unused)}; --tagger mlp has.")
-    training = evidence_of(run, run.tags, job.train, job.untagged)
-    val = job.val.take([] if any(e.split == "val" for e in job.train.examples) else _all(job.val))
-    names = job.word_vectors
-    names = np.zeros((len(run.tags), run.description.width)) if names is None else names
-    learner = Learner(
-        training + inherited(run, run.tags, training),
-        evidence_of(run, run.tags, val),
-        names,
-    )
+    learner = _learner(job)
     tagger = learner.tagger(trial := _best_trial(job, learner), config.tags_per_image)
-    if names.any():
+    if job.word_vectors is not None:
         say(f"The tags' names count with a weight of {tagger.weights.trust.mean():.2f}.")
     say(tagger.scale.source)
     job.save(**tagger.to_arrays(), trial=np.array(json.dumps(vars(trial))))
+
+
+def network_to_tune(job: Job) -> Network:
+    """The tagger of the method's first settings, without neighbors."""
+    tags, width = job.run.tags, job.run.description.width
+    trial = dataclasses.replace(_trials(job.config)[0], transfer_weight=0.0)
+    loss = getattr(losses, str(trial.loss))
+    make = partial(LinearTags, words=len(tags), width=width, loss=loss, strength=trial.strength)
+    model = make()
+    if job.cluster.is_chief:
+        model.copy_from(_learner(job).tagger(trial, job.config.tags_per_image))
+
+    def labels(data: Encoded) -> Labels:
+        known = Evidence.of(data.examples, np.zeros((len(data.examples), 0)), tags)
+        return [[label_of(*marks)] for marks in zip(known.present, known.absent, strict=True)]
+
+    return Network(make, arrays_of(by_path(model)), labels)
 
 
 def load(run: Run) -> LinearTagPredictor:
@@ -85,6 +100,18 @@ def inherited(run: Run, tags: Tags, own: Evidence) -> Evidence:
         known = {row.tobytes() for row in (*own.vectors, *found.vectors)}
         found += theirs[np.array([row.tobytes() not in known for row in theirs.vectors])]
     return found
+
+
+def _learner(job: Job) -> Learner:
+    run, names = job.run, job.word_vectors
+    training = evidence_of(run, run.tags, job.train, job.untagged)
+    val = job.val.take([] if any(e.split == "val" for e in job.train.examples) else _all(job.val))
+    return Learner(
+        training + inherited(run, run.tags, training),
+        evidence_of(run, run.tags, val),
+        np.zeros((len(run.tags), run.description.width)) if names is None else names,
+        seen_in_training=bool(job.config.fine_tune_blocks),
+    )
 
 
 def _all(data: Encoded) -> range:

@@ -1,19 +1,22 @@
 """Trains and loads taggers, and chooses their settings on validation data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from lyn_tf.config.fields import flag
 from lyn_tf.console import say
 from lyn_tf.inference.protocol import nll
 from lyn_tf.inference.tagging import GOAL, RANKED, TagPredictor
-from lyn_tf.methods.fitting import new_loop, sizes_of, transfer_learner
+from lyn_tf.methods.fine_tuning import Network
+from lyn_tf.methods.fitting import Labels, averaged_weights, new_loop, sizes_of, transfer_learner
 from lyn_tf.methods.job import Job
 from lyn_tf.metrics.tags import average_precision
 from lyn_tf.models.tagger import Tagger
 from lyn_tf.models.weights import assign, by_path, under
 from lyn_tf.runs import Run
 from lyn_tf.training.loop import Loop, is_better
+from lyn_tf.vision.extraction import Encoded
 
 # Each method gets the same number of tries: weight decays, or λ, N and a weight decay.
 DECAYS = (0.25, 1.0, 2.0, 4.0, 16.0)
@@ -46,6 +49,13 @@ def train(job: Job) -> None:
         job.run.save_best(best.best())
 
 
+def network_to_tune(job: Job) -> Network:
+    train(job)
+    return Network(
+        lambda: Tagger(**sizes_of(job.run)), averaged_weights(job), partial(_labels, job)
+    )
+
+
 def tries(borrows: bool) -> list[dict[str, Any]]:
     if not borrows:
         return [{"weight_decay": decay} for decay in DECAYS]
@@ -62,7 +72,7 @@ def tries(borrows: bool) -> list[dict[str, Any]]:
 
 def training_loop(job: Job) -> Loop:
     tags, val = job.run.tags, job.val_sample()
-    labels = [[tags.encode(tag) for tag in e.annotations] for e in job.train.examples]
+    labels = _labels(job, job.train)
     learner, groups = transfer_learner(job, lambda: Tagger(**sizes_of(job.run)), labels)
     predictor = TagPredictor(Tagger(**sizes_of(job.run)), tags, RANKED)
     references = [example.annotations for example in val.examples]
@@ -79,3 +89,7 @@ def load(run: Run) -> TagPredictor:
     weights, tagger = under("averaged", run.best()), Tagger(**sizes_of(run))
     assign(by_path(tagger), weights)
     return TagPredictor(tagger, run.tags, run.config.beam_size)
+
+
+def _labels(job: Job, data: Encoded) -> Labels:
+    return [[job.run.tags.encode(tag) for tag in e.annotations] for e in data.examples]

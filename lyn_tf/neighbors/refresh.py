@@ -45,7 +45,9 @@ class NeighborRefresh(keras.callbacks.Callback):
         self._pending: Future[np.ndarray] | None = None
         self._pending_weights: list[np.ndarray] = []
         vectors = tf.TensorSpec([None, groups.features.width], groups.features.load(0).dtype)
-        self._embed = tf.function(lambda vectors: self.model.projection(vectors), [vectors])
+        self._embed = tf.function(
+            lambda vectors: self.model.projection(vectors), [vectors], autograph=False
+        )
         self.waited = 0.0  # seconds for which training stood still
 
     def span_end(self, step: int) -> int:

@@ -321,6 +321,21 @@ class Run:
         if self.writes:
             _save(self._best, arrays)
 
+    @cached_property
+    def encoder_weights(self) -> Arrays | None:
+        """Those of the fine-tuned blocks, once they are trained."""
+        path = self._checkpoints / "encoder.npz"
+        if not (self.config.fine_tune_blocks and (path.is_file() or self.has_model())):
+            return None
+        if not path.is_file() or (arrays := _load(path)) is None:
+            raise self._damaged(path)
+        return arrays
+
+    def keep_encoder_weights(self, arrays: Arrays) -> None:
+        self.encoder_weights = arrays
+        if self.writes:
+            _save(self._checkpoints / "encoder.npz", arrays)
+
     def require_model(self) -> None:
         if not self.has_model():
             raise LynError(f"{self.path} has no finished epoch: run its `lyn train` command again")

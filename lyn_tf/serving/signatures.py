@@ -80,7 +80,7 @@ def signatures(
     if isinstance(predictor, ScoresInGraph):
         table["score"] = (score, [picture, text])
     return {
-        name: tf.function(_even_if_empty(function)).get_concrete_function(*inputs)
+        name: tf.function(_even_if_empty(function), autograph=False).get_concrete_function(*inputs)
         for name, (function, inputs) in table.items()
     }
 
@@ -103,11 +103,12 @@ def _at_least(count: int, values: tf.Tensor, axis: int) -> tf.Tensor:
 
 
 def _encoding(encoder: Encoder) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def encode(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives [B, 1 + regions, width], all zeros for a refused file, and why each was refused."""
         distinct, places = tf.unique(image)  # to score several labels, a client repeats an image
-        pixels, problems = decode_each(distinct, encoder.key.size, encoder.key.resizing)
+        key = encoder.key
+        pixels, problems = decode_each(distinct, key.size, key.resizing, key.fast)
         rows = tf.cast(stored_form(encoder.encode(pixels)), tf.float32)
         rows = tf.where(tf.reduce_any(rows != 0, [1, 2], keepdims=True), rows, _TRACE)
         rows = tf.where((problems == "")[:, None, None], rows, 0.0)

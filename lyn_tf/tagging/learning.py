@@ -33,10 +33,17 @@ class Trial:
 
 
 class Learner:
-    """`train` may hold pictures without any tag. `names` has each tag's text vector, or zeros."""
+    """`train` may hold pictures without any tag. `names` has each tag's text vector, or zeros.
+
+    If the encoder has learned the tags of `train`, those pictures are `seen_in_training`. They
+    then cannot stand in for new ones, however few the validation pictures are.
+    """
 
     @_in_one_thread
-    def __init__(self, train: Evidence, val: Evidence, names: np.ndarray) -> None:
+    def __init__(
+        self, train: Evidence, val: Evidence, names: np.ndarray, *, seen_in_training: bool = False
+    ) -> None:
+        self._may_cross = not (seen_in_training and len(val))
         self._space = Space.of(train.vectors, train.is_tagged, names)
         self._train, self._val = train[train.is_tagged | train.absent.any(1)], val
         self._seen, self._weights = cache(self._seen_with), cache(self._fitted)
@@ -62,7 +69,7 @@ class Learner:
         """The validation pictures, and if `crossed` the training pictures too, fold by fold."""
         train, val = self._seen(trial.neighbors, trial.transfer_weight)
         logits = self._weights(trial, None).logits(val)
-        if not crossed or len(self._train) < 2 * _FOLDS:
+        if not (crossed and self._may_cross) or len(self._train) < 2 * _FOLDS:
             return logits, self._val
         folds, own = self._folds(), np.empty(self._train.present.shape, np.float32)
         for fold in np.unique(folds).tolist():

@@ -2,9 +2,8 @@
 
 import functools
 import hashlib
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -24,10 +23,13 @@ from lyn_tf.vision.hub import (
     published_json,
     revision_of,
 )
+from lyn_tf.vision.networks import image_network
 from lyn_tf.vision.pixels import BICUBIC, PREPROCESSING_VERSION
+from lyn_tf.vision.quantizing import INT8
+from lyn_tf.vision.regions import rows_of
+from lyn_tf.vision.siglip import ImageTower
 
 BUILTIN = "builtin"
-GRID = 7  # regions are pooled to at most GRID × GRID
 _PREPROCESSOR = "preprocessor_config.json"
 _BILINEAR = 2  # as Pillow numbers it
 
@@ -49,6 +51,7 @@ class EncoderKey:
     resizing: str = BICUBIC
     statistics: Statistics | None = None  # if they are not the usual ones of this kind of model
     revision: str | None = None  # on Hugging Face
+    fast: bool = False  # whether it merges tokens, and has 8-bit kernels
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Encoder:
     key: EncoderKey
     encode: Callable[[tf.Tensor], tf.Tensor]
     variables: list[tf.Variable] = field(default_factory=list)
+    tower: ImageTower | None = None  # if it can be cut in two
 
 
 def stored_key(saved: dict[str, Any]) -> EncoderKey:
@@ -80,11 +84,17 @@ def stored_key(saved: dict[str, Any]) -> EncoderKey:
 
 @functools.lru_cache(2)  # an experiment trains many runs on one encoder
 def load_encoder(
-    name: str, size: int | None = None, precision: str = "float32", like: EncoderKey | None = None
+    name: str,
+    size: int | None = None,
+    precision: str = "float32",
+    like: EncoderKey | None = None,
+    *,
+    fast: bool = False,
 ) -> Encoder:
     """`name` is `builtin`, a Hugging Face name, a keras-hub preset or a folder that holds one.
 
-    With `like`, it has that key's revision, and prepares pictures in that key's way.
+    `fast` takes the encoder's fast form, if it has one, and 8-bit products in place of `precision`.
+    With `like`, it has that key's revision and form, and prepares pictures in that key's way.
     """
     if name == BUILTIN:
         return Encoder(EncoderKey(name, "none", size or color_edges.SIZE), color_edges.encode)
@@ -92,22 +102,69 @@ def load_encoder(
         with quiet_stderr():
             revision = (like and like.revision) or revision_of(name)
             published = published_json(name, "config.json", revision)
-            backbone, size, converter = _load_backbone(name, revision, published, size, precision)
-            if converter is None:
-                scale, offset, details = _preparation(name, revision, published, like)
-            else:
-                scale = np.asarray(1 if converter.scale is None else converter.scale, np.float32)
-                offset = np.asarray(0 if converter.offset is None else converter.offset, np.float32)
-                details = {}
+            if (kind := published.get("model_type")) == "siglip2":
+                raise LynError(
+                    f"the encoder {name!r} cuts each picture into its own number of patches "
+                    "(NaFlex): choose a SigLIP of one fixed size, "
+                    "such as google/siglip2-base-patch16-224"
+                )
+            if kind:  # a failure to fetch this shows before the weights are fetched
+                published_json(name, _PREPROCESSOR, revision)
+            asked = EncoderKey(name, "", size or 0, precision, revision=revision)
+            if kind != "siglip":
+                return _backbone(asked, published, like)
+            asked = replace(asked, fast=fast or bool(like and like.fast))
+            return _siglip(replace(asked, precision=INT8) if fast else asked, published, like)
     except LynError:
         raise
     except Exception as error:  # each hub and converter has errors of its own
         raise cannot_load(name, error) from error
+
+
+def _siglip(asked: EncoderKey, published: dict[str, Any], like: EncoderKey | None) -> Encoder:
+    name, config = asked.name, ImageTower.settings(published)
+    try:
+        file = model_file(name, "model.safetensors", asked.revision)
+    except MissingFile:
+        raise LynError(
+            f"the encoder {name!r} has no model.safetensors: "
+            "choose a SigLIP whose weights are in that one file, and not in shards"
+        ) from None
+    if asked.size not in (0, size := config["image_size"]):
+        raise LynError(f"the encoder {name!r} takes only {size} pixels: leave out --image-size")
+    scale, offset, details = _preparation(name, asked.revision, published, like)
+    tower = ImageTower(file, config, scale, offset, merges=asked.fast)
+    key = replace(asked, weights=tower.digest(), size=size, **details)
+    return Encoder(key, *image_network(tower, key.precision), tower)
+
+
+def _backbone(asked: EncoderKey, published: dict[str, Any], like: EncoderKey | None) -> Encoder:
+    """Any image backbone of keras-hub."""
+    import keras_hub
+
+    name, size, precision = asked.name, asked.size, asked.precision
+    options: dict[str, Any] = {} if precision == "float32" else {"dtype": f"mixed_{precision}"}
+    preset = local_preset(name, asked.revision)
+    converter = keras_hub.layers.ImageConverter.from_preset(preset)
+    if "dinov2" in str(published.get("model_type") or name).lower():
+        # keras-hub leaves out the last layer normalization, which the publisher's features have.
+        options["apply_layernorm"] = True
+        size = size or 196
+    if converter is not None:
+        size = size or (converter.image_size or [224])[0]
+    size = size or int(published.get("image_size", 224))
+    backbone = keras_hub.models.Backbone.from_preset(preset, image_shape=(size, size, 3), **options)
+    if converter is None:
+        scale, offset, details = _preparation(name, asked.revision, published, like)
+    else:
+        scale = np.asarray(1 if converter.scale is None else converter.scale, np.float32)
+        offset = np.asarray(0 if converter.offset is None else converter.offset, np.float32)
+        details = {}
     fuse_dense_layers(backbone)
 
     def encode(pixels: tf.Tensor) -> tf.Tensor:
         inputs = tf.nest.pack_sequence_as(backbone.input, [pixels * scale + offset])
-        return _rows(tf.cast(backbone(inputs, training=False), tf.float32))
+        return rows_of(tf.cast(backbone(inputs, training=False), tf.float32))
 
     try:
         tf.function(encode).get_concrete_function(tf.TensorSpec([None, size, size, 3]))
@@ -120,52 +177,8 @@ def load_encoder(
     for weight in backbone.weights:
         if "interpolated" not in weight.name:  # derived at load time, so its last bits may vary
             digest.update(weight.numpy().tobytes())
-    key = EncoderKey(name, digest.hexdigest(), size, precision, revision=revision, **details)
+    key = replace(asked, weights=digest.hexdigest(), size=size, **details)
     return Encoder(key, encode, [weight.value for weight in backbone.weights])
-
-
-def _load_backbone(
-    name: str, revision: str | None, published: dict[str, Any], size: int | None, precision: str
-) -> tuple[Any, int, Any]:
-    """Gives the network, its input's side, and keras-hub's converter of pixels if it has one."""
-    kind = published.get("model_type")
-    if kind == "siglip2":
-        raise LynError(
-            f"the encoder {name!r} cuts each picture into its own number of patches (NaFlex): "
-            "choose a SigLIP of one fixed size, such as google/siglip2-base-patch16-224"
-        )
-    if kind:  # a failure to fetch this shows before the weights are fetched
-        published_json(name, _PREPROCESSOR, revision)
-    options: dict[str, Any] = {} if precision == "float32" else {"dtype": f"mixed_{precision}"}
-    if kind == "siglip":
-        try:
-            weights = model_file(name, "model.safetensors", revision)
-        except MissingFile:
-            raise LynError(
-                f"the encoder {name!r} has no model.safetensors: "
-                "choose a SigLIP whose weights are in that one file, and not in shards"
-            ) from None
-        from lyn_tf.vision.siglip import load_siglip
-
-        tower = load_siglip(published, weights, **options)
-        own = tower.inputs[0].shape[1]
-        if size not in (None, own):
-            raise LynError(f"the encoder {name!r} takes only {own} pixels: leave out --image-size")
-        return tower, own, None
-
-    import keras_hub
-
-    preset = local_preset(name, revision)
-    converter = keras_hub.layers.ImageConverter.from_preset(preset)
-    if "dinov2" in str(kind or name).lower():
-        # keras-hub leaves out the last layer normalization, which the publisher's features have.
-        options["apply_layernorm"] = True
-        size = size or 196
-    if converter is not None:
-        size = size or (converter.image_size or [224])[0]
-    size = size or int(published.get("image_size", 224))
-    backbone = keras_hub.models.Backbone.from_preset(preset, image_shape=(size, size, 3), **options)
-    return backbone, size, converter
 
 
 def _preparation(
@@ -197,23 +210,3 @@ def _preparation(
         (-mean / deviation).astype(np.float32),
         details,
     )
-
-
-def _rows(output: tf.Tensor) -> tf.Tensor:
-    """The whole image is a transformer's class token, or else the mean of the regions."""
-    width, whole = output.shape[-1], None
-    if output.shape.rank == 3:
-        side = math.isqrt(output.shape[1])
-        extra = output.shape[1] - side * side
-        whole = output[:, :1] if extra else None
-        output = tf.reshape(output[:, extra:], [-1, side, side, width])
-    side = output.shape[1]
-    grid = min(side, GRID)
-    cells = np.zeros((grid, side), np.float32)
-    for cell in range(grid):
-        cells[cell, cell * side // grid : math.ceil((cell + 1) * side / grid)] = 1
-    cells /= cells.sum(axis=1, keepdims=True)
-    regions = tf.matmul(np.kron(cells, cells), tf.reshape(output, [-1, side * side, width]))
-    if whole is None:
-        whole = tf.reduce_mean(regions, axis=1, keepdims=True)
-    return tf.concat([whole, regions], axis=1)

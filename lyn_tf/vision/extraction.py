@@ -20,6 +20,7 @@ from lyn_tf.vision.encoders import Encoder
 from lyn_tf.vision.features import Features, with_whole
 from lyn_tf.vision.headers import DAMAGED
 from lyn_tf.vision.pixels import decode
+from lyn_tf.vision.quantizing import INT8
 from lyn_tf.vision.store import FeatureStore
 from lyn_tf.vision.transcoding import UnreadableImage, transcode
 
@@ -73,10 +74,13 @@ class ImageEncoder:
         self.batch_size = batch_size or (64 if tf.config.get_visible_devices("GPU") else 8)
         self._shape = (self.batch_size, size, size, 3)
         self._decode = tf.function(
-            lambda data: decode(data, size, resizing, transcoded=True)
+            lambda data: decode(data, size, resizing, transcoded=True, fast=encoder.key.fast),
+            autograph=False,
         ).get_concrete_function(tf.TensorSpec([], tf.string))
         self._encode = tf.function(
-            lambda pixels: stored_form(encoder.encode(pixels)), jit_compile=xla
+            lambda pixels: stored_form(encoder.encode(pixels)),
+            jit_compile=xla and encoder.key.precision != INT8,
+            autograph=False,
         )
 
     def __call__(self, loaders: Sequence[Callable[[], bytes]]) -> Iterator[np.ndarray | str]:

@@ -19,15 +19,20 @@ _DECODED_AT_ONCE = 4
 
 @tf.autograph.experimental.do_not_convert  # converting takes seconds, and changes nothing
 def decode(
-    data: tf.Tensor, size: int, resizing: str = BICUBIC, transcoded: bool = False
+    data: tf.Tensor,
+    size: int,
+    resizing: str = BICUBIC,
+    transcoded: bool = False,
+    fast: bool = False,
 ) -> tf.Tensor:
     """Gives the upright picture on white, squashed to [size, size, 3], as floats from 0 to 255.
 
     The whole picture is kept, where classifiers crop: a caption may speak of its edges. The file
-    must have passed `headers.judge`, or be `transcoded`, which leaves only JPEG and PNG.
+    must have passed `headers.judge`, or be `transcoded`, which leaves only JPEG and PNG. A large
+    JPEG is decoded at no less than twice the size, or if `fast` at no less than the size itself.
     """
     kind = headers.format_of(data)
-    decoders = [lambda data: _decode_jpeg(data, size), _decode_png]
+    decoders = [lambda data: _decode_jpeg(data, size if fast else 2 * size), _decode_png]
     decoders += [] if transcoded else [_decode_still, _decode_gif, _decode_bmp]
     image = tf.switch_case(kind, [lambda read=read: read(data) for read in decoders])
 
@@ -42,7 +47,9 @@ def decode(
     return tf.ensure_shape(image, [size, size, 3])
 
 
-def decode_each(data: tf.Tensor, size: int, resizing: str = BICUBIC) -> tuple[tf.Tensor, tf.Tensor]:
+def decode_each(
+    data: tf.Tensor, size: int, resizing: str = BICUBIC, fast: bool = False
+) -> tuple[tf.Tensor, tf.Tensor]:
     """Gives pixels [B, size, size, 3], and for each file why it was not decoded, or "".
 
     A batch with a large picture is decoded one file at a time, which bounds its memory.
@@ -52,7 +59,9 @@ def decode_each(data: tf.Tensor, size: int, resizing: str = BICUBIC) -> tuple[tf
     told = tf.tensor_scatter_nd_update(tf.fill([count], headers.DAMAGED), places[:, None], problems)
     at_once = tf.where(tf.reduce_max(shares) > 1 / _DECODED_AT_ONCE, 1, _DECODED_AT_ONCE)
     safe = tf.gather(places, tf.where(problems == "")[:, 0])
-    places, pixels = _surviving(lambda file: [decode(file, size, resizing)], data, safe, at_once)
+    places, pixels = _surviving(
+        lambda file: [decode(file, size, resizing, fast=fast)], data, safe, at_once
+    )
     decoded = tf.scatter_nd(places[:, None], tf.ones_like(places), [count]) > 0
     pixels = tf.scatter_nd(places[:, None], pixels, [count, size, size, 3])
     return pixels, tf.where(~decoded & (told == ""), headers.DAMAGED, told)
@@ -70,10 +79,10 @@ def _surviving(work: Callable[..., Any], data: tf.Tensor, places: tf.Tensor, at_
     return [part[1:] for part in padded.batch(tf.size(places, tf.int64) + 1).get_single_element()]
 
 
-def _decode_jpeg(data: tf.Tensor, size: int) -> tf.Tensor:
+def _decode_jpeg(data: tf.Tensor, least: int) -> tf.Tensor:
     """A large photograph is decoded at a half, a quarter or an eighth, which is much quicker."""
     side = tf.reduce_min(tf.io.extract_jpeg_shape(data)[:2])
-    halvings = tf.reduce_sum(tf.cast(side >= [4 * size, 8 * size, 16 * size], tf.int32))
+    halvings = tf.reduce_sum(tf.cast(side >= [2 * least, 4 * least, 8 * least], tf.int32))
     branches = [
         lambda ratio=ratio: tf.io.decode_jpeg(data, 3, ratio, dct_method="INTEGER_ACCURATE")
         for ratio in (1, 2, 4, 8)

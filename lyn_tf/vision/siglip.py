@@ -1,103 +1,204 @@
-"""SigLIP's towers (Zhai et al. 2023) from Hugging Face, which keras-hub does not convert."""
+"""SigLIP's two towers (Zhai et al. 2023), from the publisher's weights.
 
+Shapes: B images or texts, T tokens, W the width, R regions.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import keras
-import keras_hub
 import numpy as np
+import tensorflow as tf
 from safetensors import safe_open
 
-Arrays = dict[str, np.ndarray]
+from lyn_tf.vision.merging import groups_of
+from lyn_tf.vision.quantizing import Arrays
+from lyn_tf.vision.regions import pooling
+from lyn_tf.vision.transformer import Layers
 
 # What a published configuration leaves out.
 _BASE = {
     "image_size": 224,
     "patch_size": 16,
     "hidden_size": 768,
-    "intermediate_size": 3072,
     "num_hidden_layers": 12,
     "num_attention_heads": 12,
     "layer_norm_eps": 1e-6,
-    "vocab_size": 32_000,
     "max_position_embeddings": 64,
 }
+_PATCHES, _POSITIONS = "embeddings.patch_embedding", "embeddings.position_embedding.weight"
+_PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
+_MERGED_FROM = 5 / 8  # of the depth
 
 
-def load_siglip(published: dict[str, Any], weights: Path, **options: Any) -> keras.Model:
-    """Gives [B, 1 + patches, width]: the image's pooled embedding, and then each patch."""
-    config = _BASE | published.get("vision_config", {})
-    shape = (config["image_size"], config["image_size"], 3)
-    tower = keras_hub.models.SigLIPVisionEncoder(
-        patch_size=config["patch_size"], image_shape=shape, **_sizes(config), **options
-    )
-    arrays = _arrays(weights, "vision_model.")
-    for kind in ("weight", "bias"):  # the head keeps its three projections in one array
-        parts = np.split(arrays[f"head.attention.in_proj_{kind}"], 3)
-        arrays |= {f"head.attention.{x}_proj.{kind}": p for x, p in zip("qkv", parts, strict=True)}
-    _port(tower.embedding.patch_embedding, arrays, "embeddings.patch_embedding")
-    _port_encoder(tower, arrays, "post_layernorm")
-    _port_block(tower.head, arrays, "head", "attention")
-    _port(tower.head.layer_norm, arrays, "head.layernorm")
-    tower.head.probe.assign(arrays["head.probe"])
-    pooled = keras.ops.expand_dims(tower.head.output, 1)
-    rows = keras.ops.concatenate([pooled, tower.post_layer_norm.output], 1)
-    return keras.Model(tower.input, rows)
+@dataclass(frozen=True)
+class Tower:
+    file: Path
+    config: Mapping[str, Any]
+
+    @property
+    def depth(self) -> int:
+        return self.config["num_hidden_layers"]
+
+    def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def layers(self, weights: Mapping[str, Any], precision: str = "float32") -> Layers:
+        heads, epsilon = self.config["num_attention_heads"], self.config["layer_norm_eps"]
+        return Layers(weights, heads, epsilon, precision)
+
+    def _read(self, prefix: str, starts: Collection[str]) -> Arrays:
+        wanted = tuple(prefix + start for start in starts)
+        with safe_open(self.file, "np") as file:
+            names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
+            return {
+                name.removeprefix(prefix): file.get_tensor(name).astype(np.float32, copy=False)
+                for name in names
+            }
 
 
-def load_siglip_text(published: dict[str, Any], weights: Path) -> keras.Model:
-    """Takes `token_ids`, padded to `max_sequence_length`, to the space of the pooled embedding."""
-    config = _BASE | published.get("text_config", {})
-    tower = keras_hub.models.SigLIPTextEncoder(
-        vocabulary_size=config["vocab_size"],
-        embedding_dim=config["hidden_size"],
-        max_sequence_length=config["max_position_embeddings"],
-        projection_dim=config.get("projection_size"),
-        **_sizes(config),
-    )
-    arrays = _arrays(weights, "text_model.")
-    tower.embedding.token_embedding.set_weights([arrays["embeddings.token_embedding.weight"]])
-    _port_encoder(tower, arrays, "final_layer_norm")
-    _port(tower.head, arrays, "head")
-    return tower
+@dataclass(frozen=True)
+class ImageTower(Tower):
+    """It can be cut in two before any block, and each part run alone.
+
+    A part is named by its `start` and `stop`. With no `start` it takes pixels from 0 to 255, and
+    with no `stop` it gives [B, 1 + R, W]: the pooled embedding, and then the regions. At a cut
+    there is [B, T, W + R + 1]: each token, its share of each region, and its number of patches.
+
+    If it `merges`, it halves the number of tokens five eighths of the way up.
+    """
+
+    scale: np.ndarray  # of each color's pixels
+    offset: np.ndarray
+    merges: bool = False
+
+    @staticmethod
+    def settings(published: Mapping[str, Any]) -> dict[str, Any]:
+        return _BASE | published.get("vision_config", {})
+
+    def __call__(
+        self, layers: Layers, x: tf.Tensor, start: int | None = None, stop: int | None = None
+    ) -> tf.Tensor:
+        if start is None:
+            x = self._embedded(layers, x)
+            cover = np.c_[self._pooling.T, np.ones(x.shape[1], np.float32)]
+            cover = tf.broadcast_to(cover, [tf.shape(x)[0], *cover.shape])
+        else:
+            x = tf.cast(tf.ensure_shape(x, [None, *self.shape_at(start)]), tf.float32)
+            x, cover = tf.split(x, [self.config["hidden_size"], -1], 2)
+
+        def sizes() -> tf.Tensor | None:
+            return cover[..., -1] if x.shape[1] < self._side**2 else None
+
+        for number in range(self.depth)[start:stop]:
+            name = f"encoder.layers.{number}"
+            seen = layers.norm(x, f"{name}.layer_norm1")
+            change, attention = layers.attention(seen, seen, f"{name}.self_attn", sizes())
+            x += change
+            if self.merges and number == self._merging_block:
+                attended = tf.reduce_sum(tf.cast(attention, tf.float32), [1, 2])
+                groups = tf.stop_gradient(groups_of(x, attended, x.shape[1] // 2))
+                cover = groups @ cover
+                x = groups @ x / cover[..., -1:]
+            x += layers.mlp(layers.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
+        if stop is not None:
+            return tf.concat([x, cover], 2)
+        x = layers.norm(x, "post_layernorm")
+        probe = tf.broadcast_to(layers.weights["head.probe"], [tf.shape(x)[0], 1, x.shape[2]])
+        pooled, _ = layers.attention(probe, x, "head.attention", sizes())
+        pooled += layers.mlp(layers.norm(pooled, "head.layernorm"), "head.mlp")
+        return tf.concat([pooled, tf.matmul(cover[..., :-1], x, transpose_a=True)], 1)
+
+    def arrays(self, start: int | None = None, stop: int | None = None) -> Arrays:
+        """The weights of a part. Every kernel is a matrix."""
+        starts = [f"encoder.layers.{number}." for number in range(self.depth)[start:stop]]
+        starts += ["embeddings."] * (start is None) + ["post_layernorm", "head"] * (stop is None)
+        arrays = self._read("vision_model.", starts)
+        if start is None:
+            kernel = arrays[f"{_PATCHES}.weight"]
+            arrays[f"{_PATCHES}.weight"] = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
+        for kind in ("weight", "bias") if stop is None else ():  # the head has three in one array
+            parts = np.split(arrays.pop(f"head.attention.in_proj_{kind}"), 3)
+            arrays |= {
+                f"head.attention.{x}_proj.{kind}": p for x, p in zip("qkv", parts, strict=True)
+            }
+        return arrays
+
+    def shape_at(self, stop: int) -> tuple[int, int]:
+        """Of one image's values at a cut."""
+        tokens = self._side**2 // (2 if self.merges and stop > self._merging_block else 1)
+        return tokens, self.config["hidden_size"] + len(self._pooling) + 1
+
+    def digest(self) -> str:
+        """Stored runs hold this hash, so it keeps the order and the layout of keras-hub's tower."""
+        arrays = self.arrays()
+
+        def layer(name: str, *parts: str) -> list[np.ndarray]:
+            names = [f"{name}.{part}" for part in parts] or [name]
+            return [a for n in names for a in (arrays[f"{n}.weight"].T, arrays[f"{n}.bias"])]
+
+        ordered = [np.arange(self._side**2, dtype=np.int64), *layer(_PATCHES), arrays[_POSITIONS]]
+        for name in (f"encoder.layers.{number}" for number in range(self.depth)):
+            ordered += layer(f"{name}.self_attn", *_PROJECTIONS)
+            ordered += layer(name, "layer_norm1", "mlp.fc1", "mlp.fc2", "layer_norm2")
+        ordered += [*layer("post_layernorm"), arrays["head.probe"]]
+        ordered += layer("head.attention", *_PROJECTIONS)
+        digest = hashlib.sha256()
+        for array in ordered + layer("head", "layernorm", "mlp.fc1", "mlp.fc2"):
+            # TensorFlow transposes several times as fast as NumPy copies.
+            digest.update(
+                (array if array.flags.c_contiguous else tf.transpose(array.T).numpy()).data
+            )
+        return digest.hexdigest()
+
+    def _embedded(self, layers: Layers, pixels: tf.Tensor) -> tf.Tensor:
+        side, patch = self._side, self.config["patch_size"]
+        pixels = (pixels * self.scale + self.offset)[:, : side * patch, : side * patch]
+        strips = tf.transpose(tf.reshape(pixels, [-1, patch, side, 3 * patch]), [0, 2, 1, 3])
+        patches = tf.reshape(strips, [-1, side * side, 3 * patch**2])
+        return layers.linear(patches, _PATCHES) + layers.weights[_POSITIONS]
+
+    @property
+    def _side(self) -> int:
+        return self.config["image_size"] // self.config["patch_size"]
+
+    @property
+    def _merging_block(self) -> int:
+        return int(self.depth * _MERGED_FROM)
+
+    @cached_property
+    def _pooling(self) -> np.ndarray:
+        return pooling(self._side)
 
 
-def _sizes(config: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "hidden_dim": config["hidden_size"],
-        "num_layers": config["num_hidden_layers"],
-        "num_heads": config["num_attention_heads"],
-        "intermediate_dim": config["intermediate_size"],
-        "layer_norm_epsilon": config["layer_norm_eps"],
-    }
+class TextModel(Tower):
+    """Takes the embeddings of tokens, [B, length, W], to the space of the pooled embedding."""
 
+    @staticmethod
+    def settings(published: Mapping[str, Any]) -> dict[str, Any]:
+        return _BASE | published.get("text_config", {})
 
-def _arrays(weights: Path, tower: str) -> Arrays:
-    with safe_open(weights, "np") as file:
-        names = [name for name in file.keys() if name.startswith(tower)]  # noqa: SIM118
-        return {name.removeprefix(tower): file.get_tensor(name) for name in names}
+    @property
+    def length(self) -> int:
+        return self.config["max_position_embeddings"]
 
+    def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
+        x += layers.weights[_POSITIONS]
+        for number in range(self.depth):
+            name = f"encoder.layers.{number}"
+            asking = seen = layers.norm(x, f"{name}.layer_norm1")
+            if number == self.depth - 1:  # only the last token is read
+                x, asking = x[:, -1:], seen[:, -1:]
+            x += layers.attention(asking, seen, f"{name}.self_attn")[0]
+            x += layers.mlp(layers.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
+        return layers.linear(layers.norm(x[:, -1:], "final_layer_norm"), "head")[:, 0]
 
-def _port(layer: keras.Layer, arrays: Arrays, name: str) -> None:
-    kernel = arrays[f"{name}.weight"]
-    kernel = kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel.T
-    for variable, array in zip(layer.weights, (kernel, arrays[f"{name}.bias"]), strict=True):
-        variable.assign(array.reshape(variable.shape))
+    def arrays(self) -> Arrays:
+        return self._read("text_model.", [_POSITIONS, "encoder.", "final_layer_norm", "head"])
 
-
-def _port_block(block: Any, arrays: Arrays, name: str, attention: str) -> None:
-    layer = getattr(block, attention)
-    for ours, theirs in {"query": "q", "key": "k", "value": "v", "output": "out"}.items():
-        _port(getattr(layer, f"{ours}_dense"), arrays, f"{name}.{attention}.{theirs}_proj")
-    _port(block.mlp.fc1, arrays, f"{name}.mlp.fc1")
-    _port(block.mlp.fc2, arrays, f"{name}.mlp.fc2")
-
-
-def _port_encoder(tower: Any, arrays: Arrays, last_norm: str) -> None:
-    tower.embedding.position_embedding.set_weights([arrays["embeddings.position_embedding.weight"]])
-    for number, block in enumerate(tower.encoder_layers):
-        name = f"encoder.layers.{number}"
-        _port_block(block, arrays, name, "self_attn")
-        _port(block.layer_norm1, arrays, f"{name}.layer_norm1")
-        _port(block.layer_norm2, arrays, f"{name}.layer_norm2")
-    _port(tower.post_layer_norm, arrays, last_norm)
+    def token_embeddings(self) -> np.ndarray:
+        (table,) = self._read("text_model.", ["embeddings.token_embedding"]).values()
+        return table

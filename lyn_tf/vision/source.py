@@ -18,6 +18,8 @@ from lyn_tf.vision.extraction import Encoded, ImageEncoder, content_of, encode_i
 from lyn_tf.vision.features import Features
 from lyn_tf.vision.store import FeatureStore
 
+_FEW = 8
+
 
 def cache_folder(given: str | None) -> Path:
     return Path(given or os.environ.get("LYN_CACHE_DIR") or platformdirs.user_cache_path("lyn_tf"))
@@ -27,10 +29,13 @@ class EncoderSource:
     """The encoder that `key` names, with the very weights that the key was made from."""
 
     def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
-        self.key = key
+        self.key, self.xla = key, xla
         self._loaded = {key.precision: loaded} if loaded else {}
         self._image_encoder = cache(
             lambda precision: ImageEncoder(self.encoder(precision), xla=xla)
+        )
+        self._single_encoder = cache(
+            lambda precision: ImageEncoder(self.encoder(precision), xla=False, batch_size=1)
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -38,14 +43,17 @@ class EncoderSource:
 
     def encoder(self, precision: str) -> Encoder:
         if precision not in self._loaded:
-            encoder = load_encoder(self.key.name, self.key.size, precision, self.key)
-            if encoder.key.weights != self.key.weights:
-                raise LynError(
-                    f"the encoder {self.key.name!r} now has other weights than the run was trained "
-                    "with: put back that version, or train into a new --out"
-                )
-            self._loaded[precision] = encoder
+            self._loaded[precision] = self._load(precision)
         return self._loaded[precision]
+
+    def _load(self, precision: str) -> Encoder:
+        encoder = load_encoder(self.key.name, self.key.size, precision, self.key)
+        if encoder.key.weights != self.key.weights:
+            raise LynError(
+                f"the encoder {self.key.name!r} now has other weights than the run was trained "
+                "with: put back that version, or train into a new --out"
+            )
+        return encoder
 
     def stored(
         self, examples: Sequence[Example], folder: Path, cluster: Cluster | None = None
@@ -62,7 +70,11 @@ class EncoderSource:
     def fresh(self, examples: Sequence[Example], precision: str) -> Encoded:
         """Features in memory, for images that are seen once."""
         kept, rows, skipped = [], list[np.ndarray](), []
-        results = self._image_encoder(precision)([example.read for example in examples])
+        if len(examples) < _FEW:  # compiling, or filling up a batch, would take longer than they
+            encoder = self._single_encoder(precision)
+        else:
+            encoder = self._image_encoder(precision)
+        results = encoder([example.read for example in examples])
         for example, result in zip(examples, results, strict=True):
             if isinstance(result, str):
                 skipped.append(Skipped(example.name, result))

@@ -31,7 +31,7 @@ class FeatureStore:
         self.key = key
         deciding = dataclasses.asdict(key)
         del deciding["name"], deciding["revision"]  # the same weights give the same features
-        for later in ("resizing", "statistics"):  # stores that are older than these keep their keys
+        for later in ("resizing", "statistics", "fast"):  # older stores keep their keys
             if deciding[later] == getattr(EncoderKey, later):
                 del deciding[later]
         digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()

@@ -12,13 +12,14 @@ import tensorflow as tf
 from sentencepiece import SentencePieceProcessor
 
 from lyn_tf.console import progress
-from lyn_tf.runtime import quiet_stderr
 from lyn_tf.vision.encoders import BUILTIN, EncoderKey
-from lyn_tf.vision.fusing import fuse_dense_layers
 from lyn_tf.vision.hub import model_file, published_json
+from lyn_tf.vision.networks import network
+from lyn_tf.vision.quantizing import INT8
+from lyn_tf.vision.siglip import TextModel
 from lyn_tf.vision.store import FeatureStore
 
-AT_ONCE, A_SHARD = 16, 256
+AT_ONCE, A_SHARD = 8, 512
 
 
 def has_text_tower(key: EncoderKey) -> bool:
@@ -35,7 +36,7 @@ class TextTower:
         self._file = partial(model_file, key.name, revision=key.revision)
         self._json = partial(published_json, key.name, revision=key.revision)
         self._store = FeatureStore(
-            cache, dataclasses.replace(key, precision="float32", view="text")
+            cache, dataclasses.replace(key, precision=INT8 if key.fast else "float32", view="text")
         )
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
@@ -55,18 +56,18 @@ class TextTower:
 
     @cached_property
     def _encode(self) -> Callable[[Sequence[str]], np.ndarray]:
-        from lyn_tf.vision.siglip import load_siglip_text
-
-        published = self._json("config.json")
-        with quiet_stderr():
-            tower = load_siglip_text(published, self._file("model.safetensors"))
-        fuse_dense_layers(tower)
-        length, tokenize = tower.max_sequence_length, self._tokenizer(tower.max_sequence_length)
-        run = tf.function(
-            lambda ids: tf.nn.l2_normalize(tower({"token_ids": ids}), 1),
-            [tf.TensorSpec([None, length], tf.int32)],
+        model = TextModel(
+            self._file("model.safetensors"), TextModel.settings(self._json("config.json"))
         )
-        return lambda texts: run(list(map(tokenize, texts))).numpy()
+        table, tokenize = model.token_embeddings(), self._tokenizer(model.length)
+        shape = (model.length, table.shape[1])
+        embed, _ = network(model, model.arrays, self._store.key.precision, (AT_ONCE, *shape))
+        run = tf.function(
+            lambda x: tf.nn.l2_normalize(embed(x), 1),
+            [tf.TensorSpec([None, *shape])],
+            autograph=False,
+        )
+        return lambda texts: run(table[list(map(tokenize, texts))]).numpy()
 
     def _tokenizer(self, length: int) -> Callable[[str], list[int]]:
         """The tower was trained on full-length padding, and gives wrong vectors with less."""

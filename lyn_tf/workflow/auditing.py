@@ -1,5 +1,6 @@
 """Audits the data of a run, with the run's stored features."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Sequence
@@ -43,7 +44,9 @@ def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
 
     dataset = with_answers(holding_out.with_remembered_splits(run, whole), run.path)
     source = stages.source_of(run)
-    data = stages.encode(run, source, dataset.examples)
+    published = copy.copy(run)  # fine-tuned blocks have learned the wrong labels too
+    published.encoder_weights = None
+    data = stages.encode(published, source, dataset.examples)
     if not (examples := data.examples):
         raise LynError(f"{whole.source} has no readable image with a label: see `lyn data`")
     vectors = data.features.vectors(range(len(examples)))

@@ -45,7 +45,10 @@ def decided(
     own_objective: bool = False,
 ) -> Config:
     """Fills in what was left open, for a new run on so many images with these annotations."""
-    method = METHODS[config.method]
+    method, is_fast = METHODS[config.method], key is not None and key.fast
+    if config.fast_encoder and not is_fast:
+        raise LynError("--fast-encoder is for SigLIP: choose that encoder, or leave the flag out")
+    config = filled(config, fast_encoder=is_fast)
     if config.tagger == LINEAR and (method.module or not TASKS[config.task].is_tagging):
         raise LynError(f"--tagger {LINEAR} is for tags, and methods that train: leave it out")
     decoder = DEFAULT_DECODER if config.decoder == AUTO else config.decoder

@@ -14,7 +14,7 @@ from lyn_tf.tasks import TASKS
 
 # What a run takes over from the one that it starts from.
 _SHAPE = ("encoder", "image_size", "units", "attention", "gate", "projection_units")
-INHERITED = (*_SHAPE, "language_model", *LEFT_TO_THE_DATA)
+INHERITED = (*_SHAPE, "language_model", "fine_tune_blocks", *LEFT_TO_THE_DATA)
 
 
 def run_to_train(config: Config, objective: object = None, *, writes: bool = True) -> Run:

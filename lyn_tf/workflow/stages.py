@@ -31,7 +31,9 @@ from lyn_tf.vision.encoders import load_encoder, stored_key
 from lyn_tf.vision.extraction import Encoded, digest_of, own_features
 from lyn_tf.vision.source import EncoderSource, cache_folder
 from lyn_tf.vision.store import FeatureStore
+from lyn_tf.workflow import fine_tuning
 from lyn_tf.workflow.deciding import decided, word_vectors
+from lyn_tf.workflow.fine_tuning import as_trained
 from lyn_tf.workflow.holding_out import identified, splits_of
 from lyn_tf.workflow.inputs import require_split
 from lyn_tf.workflow.tag_inputs import untagged_sample, with_extra_tags
@@ -49,7 +51,8 @@ def source_of(run: Run) -> EncoderSource | None:
         return None
     theirs = Run(config.init_from).description.encoder if config.init_from else None
     like = stored_key(theirs) if theirs else None
-    encoder = load_encoder(config.encoder, config.image_size, compute.precision, like)
+    fast = bool(config.fast_encoder)
+    encoder = load_encoder(config.encoder, config.image_size, compute.precision, like, fast=fast)
     return EncoderSource(encoder.key, xla=compute.xla_encoder, loaded=encoder)
 
 
@@ -62,7 +65,7 @@ def encode(
     config = run.config
     if source is None:
         return own_features(examples, run.description.width if run.exists() else None)
-    encoded = source.stored(examples, cache_folder(config.cache_dir), cluster)
+    encoded = as_trained(run, source).stored(examples, cache_folder(config.cache_dir), cluster)
     if encoded.skipped:
         first, count = encoded.skipped[0], len(encoded.skipped)
         if config.strict:
@@ -103,7 +106,11 @@ def prepare(
     examples = identified(dataset.split("train") + dataset.split("val"))
     _check_before_encoding(run, examples, dataset)
     if not run.exists():
-        _decide(run, source, dataset.split("train"), objective)  # likewise
+        fine_tuning.check(
+            _decide(run, source, dataset.split("train"), objective), source
+        )  # likewise
+    if source and (is_tuning := fine_tuning.is_due(run, cluster)):
+        fine_tuning.store_activations(run, source, examples, cluster)
     encoded = encode(run, source, examples, cluster)
     train, val = encoded.split("train"), encoded.split("val")
     require_split(len(train.examples), "train", dataset.source)
@@ -117,6 +124,8 @@ def prepare(
     if run.exists() and run.description.data_digest != description.data_digest:
         raise _other_data(run, dataset, {item.place for item in encoded.skipped})
     labels = _describe(run, description, train, cluster)
+    if run.encoder_weights and not run.has_model():  # they may be those of --init-from
+        run.keep_encoder_weights(run.encoder_weights)
     if run.writes and not run.splits:
         run.remember(splits_of(run, examples + identified(dataset.split("test"))))
     skipped = [*dataset.skipped, *encoded.skipped]
@@ -136,9 +145,12 @@ def prepare(
         say(compute.remark)
     if config.word_prior and not run.task.is_tagging:
         say(f"The decoder is {config.decoder}, with the word prior.")
-    return _with_outside_knowledge(
-        Job(run, dataset, train, val, compute, cluster, objective), source
-    )
+    job = Job(run, dataset, train, val, compute, cluster, objective)
+    if source and is_tuning:
+        fine_tuning.fine_tune(_with_word_vectors(job, source), source)
+        encoded = encode(run, source, encoded.examples, cluster)
+        job = dataclasses.replace(job, train=encoded.split("train"), val=encoded.split("val"))
+    return _completed(job, source)
 
 
 def final_job(job: Job, source: EncoderSource | None) -> Job:
@@ -157,8 +169,10 @@ def final_job(job: Job, source: EncoderSource | None) -> Job:
         raise LynError(f"{final.path} was trained on other images: remove it, to train it anew")
     description = dataclasses.replace(run.description, config=config, data_digest=data.digest())
     _describe(final, description, data, cluster)
+    if run.encoder_weights:
+        final.keep_encoder_weights(run.encoder_weights)
     say(f"Now training on all {len(data.examples):,} images, so validation scores mean little.")
-    return _with_outside_knowledge(dataclasses.replace(job, run=final, train=data), source)
+    return _completed(dataclasses.replace(job, run=final, train=data), source)
 
 
 def export(run: Run, source: EncoderSource | None, to: Path) -> Path:
@@ -167,7 +181,8 @@ def export(run: Run, source: EncoderSource | None, to: Path) -> Path:
     if not (version := current_export(to, run.model_digest())):
         run, module = run.with_settings(precision="float32", xla=False), method_module(run.config)
         load = module.load_exported if METHODS[run.config.method].exported_part else module.load
-        version = write_export(to, load(run), source.encoder("float32") if source else None, run)
+        encoder = as_trained(run, source).encoder("float32") if source else None
+        version = write_export(to, load(run), encoder, run)
     if to.parent.name == model_list.FOLDER:
         model_list.list_models(to.parent)
     return version
@@ -179,7 +194,8 @@ class RunBackend:
     def __init__(self, run: Run) -> None:
         self._store: FeatureStore | None = None
         run = run.shipped()
-        self._run, self._source = run, source_of(run)
+        source = source_of(run)
+        self._run, self._source = run, source and as_trained(run, source)
         self._predictor = method_module(run.config).load(run)
         self.takes_features = self._source is None and not run.config.detections
 
@@ -202,6 +218,8 @@ class RunBackend:
             encoded = encode(run, None, examples)
         elif self._store:
             encoded = source.through(self._store, examples)
+        elif source.key.fast and run.config.precision != "float32":
+            encoded = source.fresh(examples, source.key.precision)
         else:
             encoded = source.fresh(examples, _compute(run.config).precision)
         if self._store and encoded.examples:
@@ -266,8 +284,6 @@ def _describe(
     saved = _labels(run, description, texts).to_json() if cluster.is_chief else None
     labels = (Tags if run.task.is_tagging else Vocabulary).from_json(cluster.values(saved)[0])
     run.describe(description, labels)
-    count = len(train.examples)
-    run.save_training_set(train.examples, lambda: train.features.vectors(range(count)))
     return labels
 
 
@@ -278,17 +294,26 @@ def _decide(
     return decided(run.config, source.key if source else None, len(train), texts, bool(objective))
 
 
-def _with_outside_knowledge(job: Job, source: EncoderSource | None) -> Job:
-    """Adds the words' text vectors and the untagged pictures, where the model uses them."""
-    run, config = job.run, job.config
+def _completed(job: Job, source: EncoderSource | None) -> Job:
+    """Keeps the training set, and adds text vectors and untagged pictures where they are used."""
+    run, config, train = job.run, job.config, job.train
+    run.save_training_set(
+        train.examples, lambda: train.features.vectors(range(len(train.features)))
+    )
     if not job.cluster.is_chief or (config.tagger == LINEAR and run.has_model()):
         return job
     if config.tagger == LINEAR and (sample := untagged_sample(job.dataset, config)):
         job = dataclasses.replace(job, untagged=encode_readable(run, source, identified(sample)))
         say(f"{len(sample):,} untagged images serve as neighbors.")
-    if source and config.word_prior:
-        job = dataclasses.replace(job, word_vectors=word_vectors(run.labels, source.key, config))
-    return job
+    return _with_word_vectors(job, source)
+
+
+def _with_word_vectors(job: Job, source: EncoderSource | None) -> Job:
+    if not (job.cluster.is_chief and source and job.config.word_prior):
+        return job
+    return dataclasses.replace(
+        job, word_vectors=word_vectors(job.run.labels, source.key, job.config)
+    )
 
 
 def _labels(run: Run, description: Description, texts: list[str]) -> Vocabulary | Tags:

@@ -63,7 +63,8 @@ class TagSuggester:
         if not (trial and trial.loss):
             trial = trials_of(None, borrows=True)[0]
         train, val = self._known[self._trains], self._known[self._validates]
-        learner = Learner(train + inherited(run, self._tags, train), val, self._names())
+        train, tuned = train + inherited(run, self._tags, train), bool(run.config.fine_tune_blocks)
+        learner = Learner(train, val, self._names(), seen_in_training=tuned)
         self._rate(learner.tagger(trial, run.config.tags_per_image), self._tags)
 
     def worth_asking(self, count: int) -> list[tuple[int, int]]:

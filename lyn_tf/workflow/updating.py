@@ -198,9 +198,15 @@ def _compare(
             f"cannot be compared: label some, or take the new one with --use {new.update}"
         )
     data = stages.encode(new, source, examples)
-    data = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val")
-    before, after = (
-        _scores(run, data, metric, new.folder / "comparison" / name, in_files)
+    held_out = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val").examples
+    before, after = (  # each may have fine-tuned the encoder in its own way
+        _scores(
+            run,
+            stages.encode(run, source, held_out),
+            metric,
+            new.folder / "comparison" / name,
+            in_files,
+        )
         for name, run in (("before", old), ("after", new))
     )
     return Comparison(metric, before, after)

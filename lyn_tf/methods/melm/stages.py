@@ -6,13 +6,19 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-import tensorflow as tf
 
 from lyn_tf.console import say
 from lyn_tf.inference.ranking import CandidateRanker
 from lyn_tf.inference.training_index import untrained_projection
 from lyn_tf.methods import captioner
-from lyn_tf.methods.fitting import Labels, new_loop, sizes_of, transfer_learner
+from lyn_tf.methods.fine_tuning import Network
+from lyn_tf.methods.fitting import (
+    Labels,
+    averaged_weights,
+    likelihood_loop,
+    sizes_of,
+    transfer_learner,
+)
 from lyn_tf.methods.job import Job
 from lyn_tf.methods.melm import mert
 from lyn_tf.methods.melm.captioning import Melm
@@ -25,7 +31,6 @@ from lyn_tf.metrics.bleu import bleu_statistics
 from lyn_tf.models.base import ImageModel
 from lyn_tf.models.gru import GruDecoder
 from lyn_tf.models.weights import Arrays, assign, by_path, prefixed, under
-from lyn_tf.neighbors.groups import NeighborGroups
 from lyn_tf.registry import LIKELIHOOD
 from lyn_tf.runs import Run
 from lyn_tf.text import tokenize
@@ -48,7 +53,7 @@ def train(job: Job) -> None:
         say("The gru baseline, whose scores help to rank.")
         stage = job.stage("gru", method=LIKELIHOOD, decoder="gru")
         captioner.train(stage)
-        arrays |= prefixed("gru", _weights(stage))
+        arrays |= prefixed("gru", averaged_weights(stage))
     if job.cluster.is_chief:
         kept = run.stage("language")
         arrays |= _once(kept, under("detector", arrays), lambda: _language(job, arrays))
@@ -64,12 +69,16 @@ def load_exported(run: Run) -> WordTagger:
 
 
 def train_detector(job: Job, regions: int, *, whole_only: bool = False) -> Arrays:
-    def labels(data: Encoded) -> Labels:
-        return [[label_of(own)] for own in _captions(job, data)]
-
     say("The word detectors.")
     make = partial(new_detector, job.run, regions, whole_only=whole_only)
-    return _network(job, "classifier" if whole_only else "detector", make, labels)
+    return _network(job, "classifier" if whole_only else "detector", make, partial(_words, job))
+
+
+def network_to_tune(job: Job) -> Network:
+    """The word detectors, as in Fang et al. 2015."""
+    regions = len(job.train.features.load(0)) - 1
+    make = partial(new_detector, job.run, regions)
+    return Network(make, train_detector(job, regions), partial(_words, job))
 
 
 def new_detector(run: Run, regions: int, *, whole_only: bool = False) -> Detector:
@@ -81,24 +90,10 @@ def _network(
     job: Job, name: str, make: Callable[[], ImageModel], labels: Callable[[Encoded], Labels]
 ) -> Arrays:
     """Trains a model whose `nll` is its mean loss of a label. Gives its best weights."""
-    stage, val, averaged = job.stage(name, goal="nll"), job.val_sample(), make()
+    stage = job.stage(name, goal="nll")
     learner, groups = transfer_learner(stage, make, labels(job.train))
-    held_out = NeighborGroups(val.features, labels(val), neighbors=0, batch_size=groups.batch_size)
-
-    @tf.function(input_signature=[held_out.signature()])
-    def losses(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        return averaged(batch)["loss"][..., 0][batch["label_mask"][..., 0]]
-
-    def validate() -> dict[str, float]:
-        batches = map(held_out.batch, range(held_out.steps_per_epoch))
-        return {"nll": float(np.concatenate(list(map(losses, batches))).mean())}
-
-    new_loop(stage, learner, groups, averaged, validate, "nll").fit()
-    return _weights(stage)
-
-
-def _weights(stage: Job) -> Arrays:
-    return under("averaged", stage.run.best()) if stage.cluster.is_chief else {}
+    likelihood_loop(stage, learner, groups, make(), labels, "nll").fit()
+    return averaged_weights(stage)
 
 
 def _once(run: Run, inputs: Arrays, compute: Callable[[], Arrays]) -> Arrays:
@@ -112,6 +107,10 @@ def _once(run: Run, inputs: Arrays, compute: Callable[[], Arrays]) -> Arrays:
 def _captions(job: Job, data: Encoded) -> list[list[list[int]]]:
     encode, most = job.run.vocabulary.encode, job.config.max_length
     return [[encode(text)[:most] for text in example.annotations] for example in data.examples]
+
+
+def _words(job: Job, data: Encoded) -> Labels:
+    return [[label_of(own)] for own in _captions(job, data)]
 
 
 def _language(job: Job, arrays: Arrays) -> Arrays:

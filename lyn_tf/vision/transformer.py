@@ -1,0 +1,71 @@
+"""A transformer's layers, as functions of weights that have Hugging Face's names and shapes.
+
+Shapes: B images or texts, T tokens, W the width.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+
+@dataclass(frozen=True)
+class Layers:
+    """`precision` is that of products. What passes from one layer to the next is float32.
+
+    A kernel `NAME.weight` is [outputs, inputs]. One of integers has a `NAME.scale` for each output.
+    """
+
+    weights: Mapping[str, Any]
+    heads: int
+    epsilon: float
+    precision: str = "float32"
+
+    def norm(self, x: tf.Tensor, name: str) -> tf.Tensor:
+        mean, variance = tf.nn.moments(x, [-1], keepdims=True)
+        standard = (x - mean) * tf.math.rsqrt(variance + self.epsilon)
+        # With the bias last, TensorFlow Lite moves it into products that XNNPACK does not take.
+        return tf.add(self.weights[f"{name}.bias"], standard * self.weights[f"{name}.weight"])
+
+    def linear(self, x: tf.Tensor, name: str) -> tf.Tensor:
+        return self._like(x, self._dense(self._rows(x), name))
+
+    def mlp(self, x: tf.Tensor, name: str) -> tf.Tensor:
+        hidden = tf.nn.gelu(self._dense(self._rows(x), f"{name}.fc1"), approximate=True)
+        return self._like(x, self._dense(hidden, f"{name}.fc2"))
+
+    def attention(
+        self, asking: tf.Tensor, x: tf.Tensor, name: str, sizes: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Also gives its weights, [B, heads, asking, T]. A token counts `sizes` [B, T] times."""
+        width, rows = x.shape[-1], self._rows(x)
+        each = width // self.heads
+
+        def by_head(rows: tf.Tensor, tokens: int, part: str) -> tf.Tensor:
+            projected = self._dense(rows, f"{name}.{part}_proj")
+            return tf.transpose(tf.reshape(projected, [-1, tokens, self.heads, each]), [0, 2, 1, 3])
+
+        query = by_head(rows if asking is x else self._rows(asking), asking.shape[1], "q")
+        key, value = (by_head(rows, x.shape[1], part) for part in "kv")
+        scores = tf.matmul(query * each**-0.5, key, transpose_b=True)
+        if sizes is not None:
+            scores += tf.cast(tf.math.log(sizes), self.precision)[:, None, None]
+        shares = tf.nn.softmax(scores)
+        mixed = tf.reshape(tf.transpose(shares @ value, [0, 2, 1, 3]), [-1, width])
+        return self._like(asking, self._dense(mixed, f"{name}.out_proj")), shares
+
+    def _dense(self, rows: tf.Tensor, name: str) -> tf.Tensor:
+        """Of matrices, which oneDNN runs as one kernel with the bias and the activation."""
+        with tf.control_dependencies([rows]):  # or every kernel would be widened at the start
+            kernel = tf.cast(self.weights[f"{name}.weight"], self.precision)
+        product = tf.matmul(rows, kernel, transpose_b=True)
+        if (scale := self.weights.get(f"{name}.scale")) is not None:
+            product *= tf.cast(scale, self.precision)
+        return tf.nn.bias_add(product, tf.cast(self.weights[f"{name}.bias"], self.precision))
+
+    def _rows(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.reshape(x, [-1, x.shape[-1]]), self.precision)
+
+    def _like(self, x: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.reshape(rows, [-1, x.shape[1], rows.shape[-1]]), tf.float32)
