@@ -11,7 +11,7 @@ from lyn_tf.errors import LynError
 from lyn_tf.inference.prediction import Prediction
 from lyn_tf.methods.job import Job
 from lyn_tf.runs import Run
-from lyn_tf.vision.extraction import content_of
+from lyn_tf.vision.contents import content_of
 from lyn_tf.vision.features import Features
 
 

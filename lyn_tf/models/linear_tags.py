@@ -39,7 +39,10 @@ class LinearTags(ImageModel):
         """An image has one label, that of `label_of`. Its first token takes the whole loss."""
         logits, labels = self.tag_logits(inputs["vector"]), inputs["labels"]
         values, slopes = tf.numpy_function(
-            self._each_loss, [tf.stop_gradient(logits), labels[:, 0]], [tf.float32] * 2, stateful=False
+            self._each_loss,
+            [tf.stop_gradient(logits), labels[:, 0]],
+            [tf.float32] * 2,
+            stateful=False,
         )
         moved = tf.reshape(slopes, tf.shape(logits)) * (logits - tf.stop_gradient(logits))
         loss = tf.reshape(values, [-1]) + tf.reduce_sum(moved, 1)

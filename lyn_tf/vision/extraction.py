@@ -16,6 +16,7 @@ from lyn_tf.cluster import Cluster
 from lyn_tf.console import progress
 from lyn_tf.datasets import Example, Skipped
 from lyn_tf.errors import LynError
+from lyn_tf.vision.contents import contents_of
 from lyn_tf.vision.encoders import Encoder
 from lyn_tf.vision.features import Features, with_whole
 from lyn_tf.vision.headers import DAMAGED
@@ -114,14 +115,6 @@ def attempt(use: Callable[[tf.Tensor], T], load: Callable[[], bytes]) -> T | str
         return _unreadable(error)
 
 
-def content_of(example: Example) -> bytes:
-    """What tells one picture from another, whatever its name."""
-    if example.content:
-        return example.content
-    data = with_whole(example.features()).tobytes() if example.features else example.read()
-    return hashlib.sha256(data).digest()
-
-
 def encode_images(
     examples: Sequence[Example],
     store: FeatureStore,
@@ -132,14 +125,8 @@ def encode_images(
 
     Each worker of a `cluster` encodes its share first. Where they have one store, that is all.
     """
-    contents: list[bytes | str] = []
-    with progress("Reading images", len(examples)) as advance:
-        for example in examples:
-            try:
-                contents.append(content_of(example))
-            except OSError as error:
-                contents.append(_unreadable(error))
-            advance(1)
+    found = contents_of(examples, store.cache)
+    contents = [each if isinstance(each, bytes) else _unreadable(each) for each in found]
     reasons: dict[bytes, str] = {}
 
     def fill(index: int, count: int) -> None:
@@ -224,5 +211,7 @@ def _fill(
     return reasons
 
 
-def _unreadable(error: OSError) -> str:
+def _unreadable(error: OSError | LynError) -> str:
+    if isinstance(error, LynError):  # it is no fault of one file
+        raise error
     return f"the file cannot be read ({error.strerror or error})"

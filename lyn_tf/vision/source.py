@@ -13,8 +13,9 @@ import platformdirs
 from lyn_tf.cluster import Cluster
 from lyn_tf.datasets import Example, Skipped
 from lyn_tf.errors import LynError
+from lyn_tf.vision.contents import content_of
 from lyn_tf.vision.encoders import Encoder, EncoderKey, load_encoder
-from lyn_tf.vision.extraction import Encoded, ImageEncoder, content_of, encode_images
+from lyn_tf.vision.extraction import Encoded, ImageEncoder, encode_images
 from lyn_tf.vision.features import Features
 from lyn_tf.vision.store import FeatureStore
 

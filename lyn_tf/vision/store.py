@@ -28,7 +28,7 @@ VERSION = 1
 
 class FeatureStore:
     def __init__(self, cache: Path, key: EncoderKey) -> None:
-        self.key = key
+        self.cache, self.key = cache, key
         deciding = dataclasses.asdict(key)
         del deciding["name"], deciding["revision"]  # the same weights give the same features
         for later in ("resizing", "statistics", "fast"):  # older stores keep their keys

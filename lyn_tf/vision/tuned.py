@@ -16,7 +16,7 @@ from lyn_tf.cluster import Cluster
 from lyn_tf.console import progress
 from lyn_tf.datasets import Example
 from lyn_tf.vision.encoders import Encoder
-from lyn_tf.vision.extraction import Encoded, content_of, stored_form
+from lyn_tf.vision.extraction import Encoded, stored_form
 from lyn_tf.vision.networks import Ready, image_network
 from lyn_tf.vision.quantizing import Arrays
 from lyn_tf.vision.siglip import ImageTower
@@ -73,7 +73,7 @@ class TunedSource(_Part):
     ) -> Encoded:
         """Only the last blocks are run for an image whose activations are stored."""
         store, below = FeatureStore(folder, self.key), FeatureStore(folder, self.below.key)
-        known = (content_of(example) for example in examples if example.content)
+        known = (example.content for example in examples if example.content)
         lacking = list(dict.fromkeys(c for c in known if c in below and c not in store))
         if lacking:
             self._finish(lacking, below, store)

@@ -33,7 +33,7 @@ def with_answers(dataset: Dataset, run_path: Path) -> Dataset:
     import_tensorflow(run.config.onednn)
     from lyn_tf.workflow.holding_out import identified
 
-    pool = identified([*dataset.examples, *dataset.unlabelled])
+    pool = identified([*dataset.examples, *dataset.unlabelled], run)
     remembered = run.splits.contents if run.splits else {}
     splits = {bytes.fromhex(c): s for s in reversed(SPLITS) for c in remembered.get(s, ())}
     splits |= {example.content: example.split for example in pool if example.annotations}

@@ -4,19 +4,20 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from lyn_tf.config.stored import READING
-from lyn_tf.console import progress, say
+from lyn_tf.console import say
 from lyn_tf.datasets import SPLITS, Dataset, Example
 from lyn_tf.errors import LynError
 from lyn_tf.grammar.corpus import corpus_text
 from lyn_tf.runs import Run, Splits
 from lyn_tf.textfiles import read_text
-from lyn_tf.vision.extraction import Encoded, content_of
+from lyn_tf.vision.contents import content_of, contents_of
+from lyn_tf.vision.extraction import Encoded
+from lyn_tf.vision.source import cache_folder
 from lyn_tf.workflow.inputs import capped
 
 # Features that were computed anew may differ by this share of their spread over the training set.
@@ -24,22 +25,19 @@ SAME_PICTURE = 0.01
 _AT_ONCE = 2048
 
 
-def identified(examples: Sequence[Example]) -> list[Example]:
+def identified(examples: Sequence[Example], run: Run) -> list[Example]:
     """Gives each example its `content`. What cannot be read is reported when it is encoded."""
-    found = []
-    with progress("Reading images", len(examples)) as advance:
-        for example in examples:
-            with suppress(OSError, LynError):
-                example = dataclasses.replace(example, content=content_of(example))
-            found.append(example)
-            advance(1)
-    return found
+    contents = contents_of(examples, cache_folder(run.config.cache_dir))
+    return [
+        dataclasses.replace(e, content=found) if isinstance(found, bytes) and not e.content else e
+        for e, found in zip(examples, contents, strict=True)
+    ]
 
 
 def with_contents(dataset: Dataset, run: Run) -> Dataset:
     """With every picture `identified` that the run can learn from or be scored on."""
-    unlabelled = identified(dataset.unlabelled) if run.task.is_tagging else dataset.unlabelled
-    examples = tuple(identified(dataset.examples))
+    unlabelled = identified(dataset.unlabelled, run) if run.task.is_tagging else dataset.unlabelled
+    examples = tuple(identified(dataset.examples, run))
     return dataclasses.replace(dataset, examples=examples, unlabelled=tuple(unlabelled))
 
 
@@ -77,7 +75,7 @@ def as_remembered(run: Run, whole: Dataset, split: str) -> tuple[Dataset, list[E
     that it had, even if it now has another name.
     """
     dataset = capped(whole, run.config)
-    examples = identified(dataset.split(split))
+    examples = identified(dataset.split(split), run)
     if not run.splits or split not in whole.hashed:
         return dataset, examples
     if {e.content.hex() for e in examples if e.content} == set(run.splits.contents[split]):
@@ -92,8 +90,8 @@ def with_remembered_splits(run: Run, whole: Dataset) -> Dataset:
     was = {c: own for own in reversed(whole.hashed) for c in contents.get(own, ())}
     if not was:
         dataset = capped(whole, run.config)
-        return dataclasses.replace(dataset, examples=tuple(identified(dataset.examples)))
-    pool, known, moved = identified(whole.examples), set(), 0
+        return dataclasses.replace(dataset, examples=tuple(identified(dataset.examples, run)))
+    pool, known, moved = identified(whole.examples, run), set(), 0
     for place, example in enumerate(pool):
         if example.split in whole.hashed and (own := was.get(example.content.hex())):
             pool[place] = dataclasses.replace(example, split=own)

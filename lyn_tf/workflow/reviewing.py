@@ -35,7 +35,7 @@ def open_review(run: Run) -> Review:
 def collection(run: Run) -> list[Example]:
     """Every readable picture of the run's data, labelled or not, with its `content`."""
     whole = read_whole(run.config)
-    return [e for e in identified([*whole.examples, *whole.unlabelled]) if e.content]
+    return [e for e in identified([*whole.examples, *whole.unlabelled], run) if e.content]
 
 
 def picture_files(run: Run) -> dict[str, Example] | None:

@@ -89,7 +89,7 @@ def encode_readable(run: Run, source: EncoderSource | None, examples: Sequence[E
 def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) -> Encoded:
     """Every readable picture of `dataset`, labelled or not."""
     usable = [e for e in (*dataset.examples, *dataset.unlabelled) if e.image or e.features]
-    return encode_readable(run, source, identified(usable))
+    return encode_readable(run, source, identified(usable, run))
 
 
 def prepare(
@@ -103,7 +103,7 @@ def prepare(
     config, compute = run.config, _compute(run.config)
     if run.task.is_tagging:
         with_extra_tags(Tags([]), config)  # a mistake in the file should not wait for the encoder
-    examples = identified(dataset.split("train") + dataset.split("val"))
+    examples = identified(dataset.split("train") + dataset.split("val"), run)
     _check_before_encoding(run, examples, dataset)
     if not run.exists():
         fine_tuning.check(
@@ -127,7 +127,7 @@ def prepare(
     if run.encoder_weights and not run.has_model():  # they may be those of --init-from
         run.keep_encoder_weights(run.encoder_weights)
     if run.writes and not run.splits:
-        run.remember(splits_of(run, examples + identified(dataset.split("test"))))
+        run.remember(splits_of(run, examples + identified(dataset.split("test"), run)))
     skipped = [*dataset.skipped, *encoded.skipped]
     if run.writes:
         write_json_lines(run.path / "skipped.jsonl", map(dataclasses.asdict, skipped))
@@ -303,7 +303,9 @@ def _completed(job: Job, source: EncoderSource | None) -> Job:
     if not job.cluster.is_chief or (config.tagger == LINEAR and run.has_model()):
         return job
     if config.tagger == LINEAR and (sample := untagged_sample(job.dataset, config)):
-        job = dataclasses.replace(job, untagged=encode_readable(run, source, identified(sample)))
+        job = dataclasses.replace(
+            job, untagged=encode_readable(run, source, identified(sample, run))
+        )
         say(f"{len(sample):,} untagged images serve as neighbors.")
     return _with_word_vectors(job, source)
 
