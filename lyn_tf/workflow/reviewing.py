@@ -10,6 +10,7 @@ import numpy as np
 from lyn_tf import datasets
 from lyn_tf.datasets import Example
 from lyn_tf.errors import LynError
+from lyn_tf.inference.protocol import GoesByName
 from lyn_tf.inference.training_index import load_projection
 from lyn_tf.methods import method_module
 from lyn_tf.review.captions import CaptionReview
@@ -69,6 +70,8 @@ class CaptionWriter:
         self._training_vectors = self._vectors[self._training]
 
     def write(self, picture: int) -> Sequence[str]:
+        if isinstance(self._predictor, GoesByName):
+            return self._predictor.predict_named([self.examples[picture]])[0].labels
         return self._predictor.predict(self._features.take([picture]))[0].labels
 
     def worth_asking(self, labelled: Sequence[int], count: int) -> list[int]:

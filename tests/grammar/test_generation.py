@@ -17,6 +17,7 @@ from lyn_tf.errors import LynError
 from lyn_tf.grammar import parser
 from lyn_tf.methods.generation import coordinate_ascent
 from lyn_tf.runs import Run
+from lyn_tf.workflow.reviewing import CaptionWriter
 
 SMALL = TINY | {"max_images": 24, "text_corpus": "trees.conllu"}
 NAMES = ("midge", "babytalk", "yang")
@@ -99,9 +100,13 @@ def test_from_word_detectors():
 
 
 @pytest.mark.slow
-def test_resuming_and_a_changed_corpus(capsys):
+def test_reviewing_resuming_and_a_changed_corpus(capsys):
     settings = SMALL | {"detections": "found.json"}
     fit(Config(**settings, method="midge", out="midge"))
+    writer = CaptionWriter(Run("midge"))
+    assert all(
+        bool(writer.write(at)) == (e.split != "train") for at, e in enumerate(writer.examples)
+    )
     before = Run("midge").model_digest()
     capsys.readouterr()
     fit(Config(**settings, method="midge", out="midge"))
