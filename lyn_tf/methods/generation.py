@@ -27,6 +27,7 @@ from lyn_tf.inference.graph import tensors
 from lyn_tf.inference.prediction import Prediction
 from lyn_tf.inference.training_index import untrained_projection
 from lyn_tf.methods.job import Job
+from lyn_tf.methods.melm import stages
 from lyn_tf.methods.melm.detector import Detector, said_words
 from lyn_tf.methods.melm.stages import new_detector, train_detector
 from lyn_tf.methods.melm.tagging import AT_ONCE, word_scores
@@ -42,6 +43,7 @@ MOST_TUNED_ON, MOST_ROUNDS = 500, 3
 MOST_COMPARED = 20_000  # the training images in which synonyms are sought
 
 Options = Mapping[str, Any]
+network_to_tune = stages.network_to_tune  # the word detectors
 
 
 class FromFile:

@@ -14,14 +14,12 @@ from lyn_tf.config.stored import given_names
 from lyn_tf.console import say
 from lyn_tf.inference.linear_tagging import LinearTagPredictor
 from lyn_tf.methods.fine_tuning import Network
-from lyn_tf.methods.fitting import Labels
 from lyn_tf.methods.job import Job
 from lyn_tf.metrics.tags import mean_average_precision
 from lyn_tf.models.linear_tags import LinearTags, label_of
-from lyn_tf.models.weights import arrays_of, by_path
+from lyn_tf.models.weights import Arrays, arrays_of, by_path
 from lyn_tf.registry import METHODS
 from lyn_tf.runs import Run
-from lyn_tf.tagging import losses
 from lyn_tf.tagging.evidence import Evidence
 from lyn_tf.tagging.learning import Learner, Trial
 from lyn_tf.tagging.tagger import LinearTagger
@@ -55,20 +53,29 @@ def train(job: Job) -> None:
 
 
 def network_to_tune(job: Job) -> Network:
-    """The tagger of the method's first settings, without neighbors."""
-    tags, width = job.run.tags, job.run.description.width
-    trial = dataclasses.replace(_trials(job.config)[0], transfer_weight=0.0)
-    loss = getattr(losses, str(trial.loss))
-    make = partial(LinearTags, words=len(tags), width=width, loss=loss, strength=trial.strength)
-    model = make()
-    if job.cluster.is_chief:
-        model.copy_from(_learner(job).tagger(trial, job.config.tags_per_image))
+    """It starts as the tagger of the method's first settings, and learns what that believes.
 
-    def labels(data: Encoded) -> Labels:
-        known = Evidence.of(data.examples, np.zeros((len(data.examples), 0)), tags)
-        return [[label_of(*marks)] for marks in zip(known.present, known.absent, strict=True)]
+    The encoder has the room to learn which one of its true tags a picture happened to be given, so
+    an unknown tag cannot count as false here. It gets the probability of being true all the same.
+    """
+    run, config, trial = job.run, job.config, _trials(job.config)[0]
+    make = partial(LinearTags, words=len(run.tags), width=run.description.width)
+    model, splits = make(), (job.train, job.val)
 
-    return Network(make, arrays_of(by_path(model)), labels)
+    def on_the_chief() -> Arrays:
+        learner = _learner(job)
+        alone = dataclasses.replace(trial, transfer_weight=0.0)
+        model.copy_from(learner.tagger(alone, config.tags_per_image))
+        teacher = learner.tagger(trial, config.tags_per_image)
+        known = [evidence_of(run, run.tags, data) for data in splits]
+        believed = [k.probabilities(teacher.confidences(teacher.space(k.vectors))) for k in known]
+        return {"labels": label_of(np.concatenate(believed))}
+
+    names = (example.name for data in splits for example in data.examples)
+    rows = dict(zip(names, job.cluster.from_chief(on_the_chief)["labels"], strict=True))
+    return Network(
+        make, arrays_of(by_path(model)), lambda data: [[rows[e.name]] for e in data.examples]
+    )
 
 
 def load(run: Run) -> LinearTagPredictor:

@@ -51,3 +51,13 @@ class Evidence:
     @property
     def is_tagged(self) -> np.ndarray:
         return self.present.sum(1) > 0
+
+    def probabilities(self, confidences: np.ndarray) -> np.ndarray:
+        """Of each tag being true, given a tagger's `confidences` and what is known here.
+
+        That a tag was left out counts against it, the more so the fewer true tags are left out
+        (Elkan and Noto 2008).
+        """
+        given = min(self.present.sum() / max(float(confidences.sum()), 1e-9), 1 - 1e-6)
+        left_out = confidences * (1 - given) / (1 - confidences * given)
+        return np.where(self.present | self.absent, self.present, left_out)

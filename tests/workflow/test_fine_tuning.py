@@ -17,7 +17,8 @@ from lyn_tf import Config, LynError, evaluate, fit, load
 from lyn_tf.datasets.scenes import scene
 from lyn_tf.models.linear_tags import LinearTags, label_of
 from lyn_tf.runs import Run
-from lyn_tf.tagging import losses
+from lyn_tf.tagging.evidence import Evidence
+from lyn_tf.tagging.tagger import LinearTagger
 from lyn_tf.training.loop import Loop
 from lyn_tf.vision.encoders import load_encoder
 from lyn_tf.vision.pixels import decode
@@ -134,28 +135,29 @@ def test_what_cannot_be_tuned_is_refused_before_encoding(settings, changes, mess
     assert not Path("cache").exists()
 
 
-def test_the_linear_taggers_network_has_its_loss_and_gradient():
-    rng, model = (
-        np.random.default_rng(0),
-        LinearTags(words=3, width=4, loss=losses.assume_negative, strength=0.2),
+def test_the_linear_taggers_network_has_the_cross_entropy_of_its_confidences(tagger):
+    run = Run(tagger[1])
+    trained, vectors = LinearTagger.from_arrays(run.best()), run.training_vectors()[:5]
+    alone = dataclasses.replace(trained, space=trained.space.mixing(0, 0))
+    (model := LinearTags(words=len(run.tags), width=32)).copy_from(alone)
+    p = alone.confidences(alone.space(vectors)).astype(float)
+    targets = np.random.default_rng(0).integers(11, size=p.shape) / 10
+    found = model({"vector": np.array(vectors), "labels": label_of(targets)[:, None]})["loss"][:, 0]
+    expected = -targets * np.log(p) - (1 - targets) * np.log1p(-p)
+    np.testing.assert_allclose(found, expected, rtol=1e-2, atol=1e-3)
+
+
+def test_a_tag_that_was_left_out_is_true_as_often_as_its_probability_says():
+    rng = np.random.default_rng(0)
+    confidences = np.tile([0.2, 0.9], (20_000, 1))
+    true = rng.random(confidences.shape) < confidences
+    present = true & (rng.random(true.shape) < 0.4)
+    found = Evidence(confidences, present, *np.zeros((2, *true.shape), bool)).probabilities(
+        confidences
     )
-    model.set_weights([rng.normal(size=weight.shape) for weight in model.weights])
-    vector, marks = (
-        tf.constant(rng.normal(size=(2, 4)), "float32"),
-        np.array([[1, 0, 0], [0, 1, -1]]),
-    )
-    labels = tf.ragged.constant([[label_of(row > 0, row < 0)] for row in marks]).to_tensor()
-    with tf.GradientTape(persistent=True) as tape:
-        tape.watch(vector)
-        ours = tf.reduce_sum(model({"vector": vector, "labels": labels})["loss"], [1, 2])
-        each = tf.nn.sigmoid_cross_entropy_with_logits(
-            np.float32(marks > 0), model.tag_logits(vector)
-        )
-        theirs = tf.reduce_sum(each * np.float32(np.where(marks, 1, 0.2)), 1)
-    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
-    np.testing.assert_allclose(
-        tape.gradient(ours, vector), tape.gradient(theirs, vector), atol=1e-5
-    )
+    assert (found[present] == 1).all()
+    for tag, rows in enumerate(~present.T):
+        np.testing.assert_allclose(found[rows, tag], true[rows, tag].mean(), atol=0.01)
 
 
 @pytest.mark.slow
