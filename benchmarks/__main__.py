@@ -25,7 +25,10 @@ def main() -> None:
         default=os.environ.get("LYN_TEST_DATA", "../shared/data"),
         help="The folder that holds flickr8k/.",
     )
-    parser.add_argument("--run", type=Path, default="runs/flickr8k", help="A Flickr8k run.")
+    parser.add_argument(
+        "--run", type=Path, default="runs/flickr8k", help="A Flickr8k run of --released."
+    )
+    parser.add_argument("--new-run", type=Path, help="A run of today's default with the LSTM.")
     parser.add_argument(
         "--pretrained-run",
         type=Path,
@@ -33,7 +36,7 @@ def main() -> None:
         help="A run of the pretrained decoder on 300 Flickr8k images.",
     )
     parser.add_argument("--peer", type=Path, help="A checkout of ImageCaptioning.pytorch.")
-    parser.add_argument("--torch-python", help="A Python with torch, transformers and Pillow.")
+    parser.add_argument("--torch-python", help="A Python with the rivals: see docs/performance.md.")
     parser.add_argument("--released", type=Path, help="A checkout of this project's first release.")
     options = parser.parse_args(namespace=argparse.Namespace(compute=compute))
 

@@ -1,7 +1,7 @@
 """The PyTorch side of a benchmark, run by a Python that has PyTorch.
 
-`step|beam WORKLOAD CHECKOUT`, `adapt|generate WORKLOAD MODEL` or `encode ENCODER SIZE IMAGE...`. It
-finds its quickest thread count, and its quickest precision unless given `--float32`. It prints
+`step|beam WORKLOAD CHECKOUT` or `adapt|generate WORKLOAD MODEL`. It finds its quickest thread
+count, and its quickest precision unless given `--float32`. It prints
 them, and then does the work for each line it reads.
 """
 
@@ -12,7 +12,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -141,35 +140,10 @@ def generate(workload: str, name: str) -> Work:
     return work
 
 
-def encode(name: str, size: str, *files: str) -> Work:
-    from PIL import Image
-    from transformers import AutoModel
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    model = AutoModel.from_pretrained(name).eval()
-    model = getattr(model, "vision_model", model)
-    mean, deviation = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
-
-    def pixels(file: str) -> np.ndarray:
-        image = Image.open(file).convert("RGB")
-        return np.asarray(image.resize((int(size), int(size)), Image.Resampling.BICUBIC))
-
-    @torch.inference_mode()
-    def work() -> None:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            images = torch.from_numpy(np.stack(list(pool.map(pixels, files))))
-        for batch in images.split(8):
-            tokens = model(((batch / 255 - mean) / deviation).permute(0, 3, 1, 2)).last_hidden_state
-            tokens[:, -196:].reshape(len(batch), 7, 2, 7, 2, -1).mean((2, 4)).half()
-
-    return work
-
-
 def main() -> None:
     answers, sys.stdout = sys.stdout, io.StringIO()  # the peer prints as it is imported
     name, *arguments = (each for each in sys.argv[1:] if each != "--float32")
-    work = {each.__name__: each for each in (step, beam, adapt, generate, encode)}[name](*arguments)
+    work = {each.__name__: each for each in (step, beam, adapt, generate)}[name](*arguments)
 
     def timed(threads: int, low: bool) -> float:
         torch.set_num_threads(threads)

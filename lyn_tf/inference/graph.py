@@ -22,7 +22,7 @@ class GraphPredictor:
 
     def __init__(self, width: int, images_at_once: int) -> None:
         self._images_at_once, self._images = images_at_once, image_specs(width)
-        self._serve = tf.function(self.serve, self._images)
+        self._serve = tf.function(self.serve, self._images, autograph=False)
 
     def serve(self, *images: tf.Tensor) -> dict[str, tf.Tensor]:
         """From `vector`, `regions` and `region_mask` to labels and `scores`, in stock ops."""

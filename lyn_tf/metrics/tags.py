@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
-from scipy.stats import rankdata
 
 from lyn_tf.metrics.captions import Scores, check_lists, checked_metrics
 from lyn_tf.tasks import PRECISIONS, TAG_METRICS, TAGS
@@ -62,6 +61,8 @@ def mean_average_precision(ratings: np.ndarray, true: np.ndarray) -> float:
     """
     columns = true.any(0)
     ratings, true = -ratings[:, columns], true[:, columns]
+    from scipy.stats import rankdata  # a second to import, which most commands need not wait
+
     ranks = rankdata(ratings, "max", axis=0)
     found = rankdata(np.where(true, ratings, np.inf), "max", axis=0)
     return float(np.mean((true * found / ranks).sum(0) / true.sum(0)))

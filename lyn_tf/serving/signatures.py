@@ -42,7 +42,7 @@ def signatures(
     picture = tf.TensorSpec([None], tf.string, name="image") if encoder else features
     text = tf.TensorSpec([None], tf.string, name=predictor.kind[:-1])
     encode = _encoding(encoder) if encoder else None
-    serve = tf.function(predictor.serve)  # so that the export holds it once
+    serve = tf.function(predictor.serve, autograph=False)  # so that the export holds it once
 
     def from_features(rows: tf.Tensor) -> Seen:
         return _seen(rows, has_whole=encoder is not None)

@@ -51,7 +51,7 @@ class EncoderKey:
     resizing: str = BICUBIC
     statistics: Statistics | None = None  # if they are not the usual ones of this kind of model
     revision: str | None = None  # on Hugging Face
-    fast: bool = False  # whether it merges tokens, and has 8-bit kernels
+    fast: bool = False  # whether its kernels are rounded to 8 bits
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _siglip(asked: EncoderKey, published: dict[str, Any], like: EncoderKey | Non
     if asked.size not in (0, size := config["image_size"]):
         raise LynError(f"the encoder {name!r} takes only {size} pixels: leave out --image-size")
     scale, offset, details = _preparation(name, asked.revision, published, like)
-    tower = ImageTower(file, config, scale, offset, merges=asked.fast)
+    tower = ImageTower(file, config, scale, offset, is_rounded=asked.fast)
     key = replace(asked, weights=tower.digest(), size=size, **details)
     return Encoder(key, *image_network(tower, key.precision), tower)
 

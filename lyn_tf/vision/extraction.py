@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -68,21 +68,24 @@ def stored_form(rows: tf.Tensor) -> tf.Tensor:
 
 
 class ImageEncoder:
-    """Runs an encoder over encoded images, in batches of one shape."""
+    """Runs an encoder over encoded images, in batches of one shape.
 
-    def __init__(self, encoder: Encoder, *, xla: bool, batch_size: int | None = None) -> None:
-        size, resizing = encoder.key.size, encoder.key.resizing
+    For a few images it is quicker to run it `eagerly` than to make graphs.
+    """
+
+    def __init__(
+        self, encoder: Encoder, *, xla: bool, batch_size: int | None = None, eagerly: bool = False
+    ) -> None:
+        key = encoder.key
         self.batch_size = batch_size or (64 if tf.config.get_visible_devices("GPU") else 8)
-        self._shape = (self.batch_size, size, size, 3)
-        self._decode = tf.function(
-            lambda data: decode(data, size, resizing, transcoded=True, fast=encoder.key.fast),
-            autograph=False,
-        ).get_concrete_function(tf.TensorSpec([], tf.string))
-        self._encode = tf.function(
-            lambda pixels: stored_form(encoder.encode(pixels)),
-            jit_compile=xla and encoder.key.precision != INT8,
-            autograph=False,
-        )
+        self._shape = (self.batch_size, key.size, key.size, 3)
+        self._decode: Any = lambda data: decode(data, key.size, key.resizing, True, key.fast)
+        self._encode: Any = lambda pixels: stored_form(encoder.encode(tf.identity(pixels)))
+        if not eagerly:
+            traced = tf.function(self._decode, autograph=False)
+            self._decode = traced.get_concrete_function(tf.TensorSpec([], tf.string))
+            compiles = xla and key.precision != INT8
+            self._encode = tf.function(self._encode, jit_compile=compiles, autograph=False)
 
     def __call__(self, loaders: Sequence[Callable[[], bytes]]) -> Iterator[np.ndarray | str]:
         """Gives each image's rows, or the reason why it cannot be read."""

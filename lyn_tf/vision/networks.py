@@ -20,18 +20,15 @@ def image_network(
     stop: int | None = None,
     changed: Arrays | None = None,
 ) -> Ready:
-    """`changed` takes the place of some published weights.
-
-    A tower that merges is the fast encoder, whose kernels have 8 bits at any precision.
-    """
+    """`changed` takes the place of some published weights."""
     size = tower.config["image_size"]
-    shape = (1, *((size, size, 3) if start is None else tower.shape_at(start)))
+    shape = (1, *((size, size, 3) if start is None else tower.tokens_shape))
     return network(
         tower,
         lambda: tower.arrays(start, stop) | (changed or {}),
         precision,
         shape,
-        rounded=tower.merges,
+        rounded=tower.is_rounded,
         start=start,
         stop=stop,
     )

@@ -6,7 +6,6 @@ Shapes: B images or texts, T tokens, W the width, R regions.
 import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ import numpy as np
 import tensorflow as tf
 from safetensors import safe_open
 
-from lyn_tf.vision.merging import groups_of
 from lyn_tf.vision.quantizing import Arrays
 from lyn_tf.vision.regions import pooling
 from lyn_tf.vision.transformer import Layers
@@ -31,7 +29,6 @@ _BASE = {
 }
 _PATCHES, _POSITIONS = "embeddings.patch_embedding", "embeddings.position_embedding.weight"
 _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
-_MERGED_FROM = 5 / 8  # of the depth
 
 
 @dataclass(frozen=True)
@@ -66,51 +63,40 @@ class ImageTower(Tower):
 
     A part is named by its `start` and `stop`. With no `start` it takes pixels from 0 to 255, and
     with no `stop` it gives [B, 1 + R, W]: the pooled embedding, and then the regions. At a cut
-    there is [B, T, W + R + 1]: each token, its share of each region, and its number of patches.
-
-    If it `merges`, it halves the number of tokens five eighths of the way up.
+    there are the tokens, [B, T, W].
     """
 
     scale: np.ndarray  # of each color's pixels
     offset: np.ndarray
-    merges: bool = False
+    is_rounded: bool = False  # whether its kernels have 8 bits, whatever the precision of products
 
     @staticmethod
     def settings(published: Mapping[str, Any]) -> dict[str, Any]:
         return _BASE | published.get("vision_config", {})
 
+    @property
+    def tokens_shape(self) -> tuple[int, int]:
+        return self.side**2, self.config["hidden_size"]
+
+    @property
+    def side(self) -> int:
+        """Of the grid of patches."""
+        return self.config["image_size"] // self.config["patch_size"]
+
     def __call__(
         self, layers: Layers, x: tf.Tensor, start: int | None = None, stop: int | None = None
     ) -> tf.Tensor:
-        if start is None:
-            x = self._embedded(layers, x)
-            cover = np.c_[self._pooling.T, np.ones(x.shape[1], np.float32)]
-            cover = tf.broadcast_to(cover, [tf.shape(x)[0], *cover.shape])
-        else:
-            x = tf.cast(tf.ensure_shape(x, [None, *self.shape_at(start)]), tf.float32)
-            x, cover = tf.split(x, [self.config["hidden_size"], -1], 2)
-
-        def sizes() -> tf.Tensor | None:
-            return cover[..., -1] if x.shape[1] < self._side**2 else None
-
+        x = self._embedded(layers, x) if start is None else tf.cast(x, tf.float32)
+        x = tf.ensure_shape(x, [None, *self.tokens_shape])
         for number in range(self.depth)[start:stop]:
-            name = f"encoder.layers.{number}"
-            seen = layers.norm(x, f"{name}.layer_norm1")
-            change, attention = layers.attention(seen, seen, f"{name}.self_attn", sizes())
-            x += change
-            if self.merges and number == self._merging_block:
-                attended = tf.reduce_sum(tf.cast(attention, tf.float32), [1, 2])
-                groups = tf.stop_gradient(groups_of(x, attended, x.shape[1] // 2))
-                cover = groups @ cover
-                x = groups @ x / cover[..., -1:]
-            x += layers.mlp(layers.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
+            x = layers.block(x, f"encoder.layers.{number}")
         if stop is not None:
-            return tf.concat([x, cover], 2)
+            return x
         x = layers.norm(x, "post_layernorm")
         probe = tf.broadcast_to(layers.weights["head.probe"], [tf.shape(x)[0], 1, x.shape[2]])
-        pooled, _ = layers.attention(probe, x, "head.attention", sizes())
+        pooled = layers.attention(probe, x, "head.attention")
         pooled += layers.mlp(layers.norm(pooled, "head.layernorm"), "head.mlp")
-        return tf.concat([pooled, tf.matmul(cover[..., :-1], x, transpose_a=True)], 1)
+        return tf.concat([pooled, tf.matmul(pooling(self.side), x)], 1)
 
     def arrays(self, start: int | None = None, stop: int | None = None) -> Arrays:
         """The weights of a part. Every kernel is a matrix."""
@@ -127,11 +113,6 @@ class ImageTower(Tower):
             }
         return arrays
 
-    def shape_at(self, stop: int) -> tuple[int, int]:
-        """Of one image's values at a cut."""
-        tokens = self._side**2 // (2 if self.merges and stop > self._merging_block else 1)
-        return tokens, self.config["hidden_size"] + len(self._pooling) + 1
-
     def digest(self) -> str:
         """Stored runs hold this hash, so it keeps the order and the layout of keras-hub's tower."""
         arrays = self.arrays()
@@ -140,7 +121,7 @@ class ImageTower(Tower):
             names = [f"{name}.{part}" for part in parts] or [name]
             return [a for n in names for a in (arrays[f"{n}.weight"].T, arrays[f"{n}.bias"])]
 
-        ordered = [np.arange(self._side**2, dtype=np.int64), *layer(_PATCHES), arrays[_POSITIONS]]
+        ordered = [np.arange(self.side**2, dtype=np.int64), *layer(_PATCHES), arrays[_POSITIONS]]
         for name in (f"encoder.layers.{number}" for number in range(self.depth)):
             ordered += layer(f"{name}.self_attn", *_PROJECTIONS)
             ordered += layer(name, "layer_norm1", "mlp.fc1", "mlp.fc2", "layer_norm2")
@@ -155,23 +136,11 @@ class ImageTower(Tower):
         return digest.hexdigest()
 
     def _embedded(self, layers: Layers, pixels: tf.Tensor) -> tf.Tensor:
-        side, patch = self._side, self.config["patch_size"]
+        side, patch = self.side, self.config["patch_size"]
         pixels = (pixels * self.scale + self.offset)[:, : side * patch, : side * patch]
         strips = tf.transpose(tf.reshape(pixels, [-1, patch, side, 3 * patch]), [0, 2, 1, 3])
         patches = tf.reshape(strips, [-1, side * side, 3 * patch**2])
         return layers.linear(patches, _PATCHES) + layers.weights[_POSITIONS]
-
-    @property
-    def _side(self) -> int:
-        return self.config["image_size"] // self.config["patch_size"]
-
-    @property
-    def _merging_block(self) -> int:
-        return int(self.depth * _MERGED_FROM)
-
-    @cached_property
-    def _pooling(self) -> np.ndarray:
-        return pooling(self._side)
 
 
 class TextModel(Tower):
@@ -188,12 +157,7 @@ class TextModel(Tower):
     def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
         x += layers.weights[_POSITIONS]
         for number in range(self.depth):
-            name = f"encoder.layers.{number}"
-            asking = seen = layers.norm(x, f"{name}.layer_norm1")
-            if number == self.depth - 1:  # only the last token is read
-                x, asking = x[:, -1:], seen[:, -1:]
-            x += layers.attention(asking, seen, f"{name}.self_attn")[0]
-            x += layers.mlp(layers.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
+            x = layers.block(x, f"encoder.layers.{number}", last_only=number == self.depth - 1)
         return layers.linear(layers.norm(x[:, -1:], "final_layer_norm"), "head")[:, 0]
 
     def arrays(self) -> Arrays:

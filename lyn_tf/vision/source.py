@@ -36,7 +36,9 @@ class EncoderSource:
             lambda precision: ImageEncoder(self.encoder(precision), xla=xla)
         )
         self._single_encoder = cache(
-            lambda precision: ImageEncoder(self.encoder(precision), xla=False, batch_size=1)
+            lambda precision: ImageEncoder(
+                self.encoder(precision), xla=False, batch_size=1, eagerly=True
+            )
         )
 
     def to_json(self) -> dict[str, Any]:

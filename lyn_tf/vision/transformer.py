@@ -35,10 +35,15 @@ class Layers:
         hidden = tf.nn.gelu(self._dense(self._rows(x), f"{name}.fc1"), approximate=True)
         return self._like(x, self._dense(hidden, f"{name}.fc2"))
 
-    def attention(
-        self, asking: tf.Tensor, x: tf.Tensor, name: str, sizes: tf.Tensor | None = None
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Also gives its weights, [B, heads, asking, T]. A token counts `sizes` [B, T] times."""
+    def block(self, x: tf.Tensor, name: str, *, last_only: bool = False) -> tf.Tensor:
+        """With `last_only`, it gives only the last token."""
+        asking = seen = self.norm(x, f"{name}.layer_norm1")
+        if last_only:
+            x, asking = x[:, -1:], seen[:, -1:]
+        x += self.attention(asking, seen, f"{name}.self_attn")
+        return x + self.mlp(self.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
+
+    def attention(self, asking: tf.Tensor, x: tf.Tensor, name: str) -> tf.Tensor:
         width, rows = x.shape[-1], self._rows(x)
         each = width // self.heads
 
@@ -48,12 +53,9 @@ class Layers:
 
         query = by_head(rows if asking is x else self._rows(asking), asking.shape[1], "q")
         key, value = (by_head(rows, x.shape[1], part) for part in "kv")
-        scores = tf.matmul(query * each**-0.5, key, transpose_b=True)
-        if sizes is not None:
-            scores += tf.cast(tf.math.log(sizes), self.precision)[:, None, None]
-        shares = tf.nn.softmax(scores)
+        shares = tf.nn.softmax(tf.matmul(query * each**-0.5, key, transpose_b=True))
         mixed = tf.reshape(tf.transpose(shares @ value, [0, 2, 1, 3]), [-1, width])
-        return self._like(asking, self._dense(mixed, f"{name}.out_proj")), shares
+        return self._like(asking, self._dense(mixed, f"{name}.out_proj"))
 
     def _dense(self, rows: tf.Tensor, name: str) -> tf.Tensor:
         """Of matrices, which oneDNN runs as one kernel with the bias and the activation."""

@@ -19,6 +19,7 @@ from lyn_tf.vision.encoders import Encoder
 from lyn_tf.vision.extraction import Encoded, stored_form
 from lyn_tf.vision.networks import Ready, image_network
 from lyn_tf.vision.quantizing import Arrays
+from lyn_tf.vision.regions import pooling
 from lyn_tf.vision.siglip import ImageTower
 from lyn_tf.vision.source import EncoderSource
 from lyn_tf.vision.store import FeatureStore
@@ -52,8 +53,8 @@ class Activations(_Part):
 
     def bytes_per_image(self) -> int:
         """In the store: these values, and the features before and after fine-tuning."""
-        (tokens, columns), width = self.tower.shape_at(self.cut), self.tower.config["hidden_size"]
-        return np.float16().nbytes * (tokens * columns + 2 * (columns - width) * width)
+        (tokens, width), regions = self.tower.tokens_shape, len(pooling(self.tower.side))
+        return np.float16().nbytes * width * (tokens + 2 * (1 + regions))
 
     def _load(self, precision: str) -> Encoder:
         key = replace(self.key, precision=precision)

@@ -51,7 +51,8 @@ def source_of(run: Run) -> EncoderSource | None:
         return None
     theirs = Run(config.init_from).description.encoder if config.init_from else None
     like = stored_key(theirs) if theirs else None
-    fast = bool(config.fast_encoder)
+    if (fast := config.fast_encoder) is None:
+        fast = config.preset == "default" and config.precision == "auto" and not compute.on_gpu
     encoder = load_encoder(config.encoder, config.image_size, compute.precision, like, fast=fast)
     return EncoderSource(encoder.key, xla=compute.xla_encoder, loaded=encoder)
 

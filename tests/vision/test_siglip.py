@@ -8,7 +8,6 @@ from safetensors.numpy import load_file
 from scipy.special import softmax
 
 from lyn_tf.vision.encoders import load_encoder
-from lyn_tf.vision.merging import groups_of
 from lyn_tf.vision.networks import image_network
 from lyn_tf.vision.store import FeatureStore
 from lyn_tf.vision.text_tower import TextTower
@@ -19,18 +18,6 @@ PIXELS = np.random.default_rng(0).uniform(0, 255, (5, 16, 16, 3)).astype("f")
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return write_deep_siglip(tmp_path_factory.mktemp("siglip"))
-
-
-def leaders_of(tokens, attended, count):
-    """For each token, the one whose group it joins."""
-    units = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
-    claims = [
-        (1 - max((u @ v for v, b in zip(units, attended, strict=True) if b > a), default=-1))
-        * a**0.5
-        for u, a in zip(units, attended, strict=True)
-    ]
-    leaders = np.argsort(claims)[-count:]
-    return leaders[(units @ units[leaders].T).argmax(1)]
 
 
 class Reference:
@@ -58,32 +45,28 @@ class Reference:
     def attend(self, *parts):
         q, k, v = (part.reshape(len(part), 2, 16).transpose(1, 0, 2) for part in parts)
         shares = softmax(q @ k.transpose(0, 2, 1) / 4, -1)
-        return (shares @ v).transpose(1, 0, 2).reshape(-1, 32), shares.sum((0, 1))
+        return (shares @ v).transpose(1, 0, 2).reshape(-1, 32)
 
-    def blocks(self, x, depth, merging=None):
-        """A merged token is kept as copies, one for each of its patches."""
+    def blocks(self, x, depth):
         x = x + self.w["embeddings.position_embedding.weight"]
         for number in range(depth):
             name = f"encoder.layers.{number}"
             seen = self.norm(x, f"{name}.layer_norm1")
             parts = (self.dense(seen, f"{name}.self_attn.{part}_proj.") for part in "qkv")
-            mixed, attended = self.attend(*parts)
+            mixed = self.attend(*parts)
             x = x + self.dense(mixed, f"{name}.self_attn.out_proj.")
-            if number == merging:
-                leaders = leaders_of(x, attended, 8)
-                x = np.stack([x[leaders == leader].mean(0) for leader in leaders])
             x = x + self.mlp(self.norm(x, f"{name}.layer_norm2"), name)
         return x
 
-    def image(self, pixels, merging=None):
+    def image(self, pixels):
         x = (pixels / 127.5 - 1).reshape(4, 4, 4, 4, 3).transpose(0, 2, 4, 1, 3).reshape(16, -1)
-        x = self.blocks(self.dense(x, "embeddings.patch_embedding."), 3, merging)
+        x = self.blocks(self.dense(x, "embeddings.patch_embedding."), 3)
         x = self.norm(x, "post_layernorm")
         parts = [
             self.dense(rows, "head.attention.in_proj_", slice(32 * at, 32 * at + 32))
             for at, rows in enumerate((self.w["head.probe"][0], x, x))
         ]
-        pooled = self.dense(self.attend(*parts)[0], "head.attention.out_proj.")
+        pooled = self.dense(self.attend(*parts), "head.attention.out_proj.")
         return np.vstack([pooled + self.mlp(self.norm(pooled, "head.layernorm"), "head"), x])
 
 
@@ -97,17 +80,16 @@ def test_the_exact_encoder_is_the_published_network(folder, precision, most):
     assert error(load_encoder(folder, precision=precision).encode(PIXELS), expected) < most
 
 
-def test_the_fast_encoder_is_that_with_rounded_kernels_and_merged_tokens(folder, tmp_path):
+def test_the_fast_encoder_is_that_with_rounded_kernels(folder, tmp_path):
     reference = Reference(folder, "vision_model.", rounded=True)
-    expected = np.stack([reference.image(each, merging=1) for each in PIXELS])
+    expected = np.stack([reference.image(each) for each in PIXELS])
     exact, fast = load_encoder(folder), load_encoder(folder, fast=True)
     exported = load_encoder(folder, like=fast.key)
     assert error(exported.encode(PIXELS), expected) < 1e-5 < error(exact.encode(PIXELS), expected)
     assert {each.dtype for each in exported.variables if each.shape == (32, 32)} == {tf.int8}
 
-    # Rounded inputs may send a token to another group, so most pictures are close, and not all.
     rows = tf.function(fast.encode)(PIXELS)
-    assert 1e-4 < np.median(list(map(error, rows, expected))) < 0.03
+    assert 1e-4 < error(rows, expected) < 0.03
     np.testing.assert_array_equal(fast.encode(PIXELS[3:4]), rows[3:4])
     assert len({FeatureStore(tmp_path, each.key).folder for each in (exact, fast, exported)}) == 3
 
@@ -121,14 +103,9 @@ def test_the_fast_encoder_is_that_with_rounded_kernels_and_merged_tokens(folder,
 def test_the_parts_of_a_tower_make_up_the_whole(folder, cut):
     tower = load_encoder(folder, fast=True).tower
     below = image_network(tower, "float32", stop=cut)[0](PIXELS)
-    assert below.shape[1:] == tower.shape_at(cut)
+    assert below.shape[1:] == (16, 32)
     whole = image_network(tower, "float32")[0](PIXELS).numpy()
     assert error(image_network(tower, "float32", start=cut)[0](below), whole) < 1e-5
-
-
-def test_equal_tokens_leave_no_group_empty():
-    groups = groups_of(tf.ones([1, 6, 4]), tf.ones([1, 6]), 3).numpy()
-    assert groups.sum(1).tolist() == [[1] * 6] and groups.sum(2).all()
 
 
 def test_the_hash_of_the_weights_is_the_one_that_stored_runs_have(folder):

@@ -184,7 +184,7 @@ def test_each_network_tunes_the_fast_encoder_and_exports_it_in_stock_ops(setting
     (served,) = through_c_api(fitted.export, [("encode", {"image": [*map(b64, pictures)]})])
     stored = run.training_vectors()
     errors = np.linalg.norm(np.array(served["features"])[:, 0] - stored, axis=1)
-    assert np.median(errors / np.linalg.norm(stored, axis=1)) < 0.05
+    assert np.max(errors / np.linalg.norm(stored, axis=1)) < 0.05
     functions = meta_graph(fitted.export).graph_def.library.function
     assert not [n.op for f in functions for n in f.node_def if re.search("PyFunc|Xla", n.op)]
 
