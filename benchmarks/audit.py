@@ -50,7 +50,7 @@ def main() -> None:
     options = parser.parse_args()
     import_tensorflow()
     from lyn_tf.cluster import Cluster
-    from lyn_tf.workflow import stages
+    from lyn_tf.workflow import encoding, stages
 
     settings = {"task": options.task, "encoder": options.encoder}
     dataset = read_data(
@@ -69,7 +69,7 @@ def main() -> None:
                     csv.writer(file).writerows([("image", "label"), *rows])
                 config = Config(**settings, data=table, text_column="label", out=f"{scratch}/run")
                 run = run_to_train(config)  # it is described, and need not be trained
-                stages.prepare(run, stages.source_of(run), read_data(run.config), Cluster())
+                stages.prepare(run, encoding.source_of(run), read_data(run.config), Cluster())
                 started = time.process_time()
                 found = audit(Run(run.path))
                 seconds.append(time.process_time() - started)

@@ -17,7 +17,7 @@ from benchmarks.inputs import flickr8k, given_run, released
 from benchmarks.timing import Row, Skip, compared, interleaved
 from lyn_tf.methods import captioner
 from lyn_tf.text import END
-from lyn_tf.workflow import stages
+from lyn_tf.workflow import encoding
 
 ROOT = Path(__file__).parents[1]
 _UNREAD = shutil.ignore_patterns("eval", "tensorboard")
@@ -27,7 +27,9 @@ def evaluate(options: Namespace, scratch: Path) -> list[Row]:
     """Each side runs once, on its own copy of a run that the released version trained."""
     environments, results = (os.environ | {"PYTHONPATH": str(ROOT)}, released(options)), []
     run = given_run(options)
-    stages.encode(run, stages.source_of(run), flickr8k(options, "test"))  # so that neither has to
+    encoding.encode(
+        run, encoding.source_of(run), flickr8k(options, "test")
+    )  # so that neither has to
 
     used = [sum(os.times()[2:4])]  # the processor's seconds in child processes
 
@@ -50,7 +52,7 @@ def evaluate(options: Namespace, scratch: Path) -> list[Row]:
 
 def recall(options: Namespace, scratch: Path) -> list[Row]:
     run = given_run(options)
-    data = stages.encode(run, stages.source_of(run), flickr8k(options, "val"))
+    data = encoding.encode(run, encoding.source_of(run), flickr8k(options, "val"))
     system = captioner.load(run)
     pool = [text for example in data.examples for text in example.annotations]
     labels = [[*run.vocabulary.encode(text), END] for text in pool]

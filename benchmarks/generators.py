@@ -33,7 +33,7 @@ OPENING = "This is a picture of"
 def main(root: Path, paths: Sequence[str]) -> None:
     import_tensorflow()
     from lyn_tf.methods import generation, method_module
-    from lyn_tf.workflow import stages
+    from lyn_tf.workflow import encoding
 
     runs = {run.config.method: run for run in map(Run, paths)}
     grammars = {name: run for name, run in runs.items() if METHODS[name].generator}
@@ -48,7 +48,7 @@ def main(root: Path, paths: Sequence[str]) -> None:
     print(f"PASCAL, {len(references):,} images\n{table(best, references)}\n", flush=True)
 
     first, pictures = Run(paths[0]), read(root / "flickr8k").split("test")[:TEST_IMAGES]
-    features, best = stages.encode(first, stages.source_of(first), pictures).features, {}
+    features, best = encoding.encode(first, encoding.source_of(first), pictures).features, {}
     for name, run in runs.items():
         predictor = method_module(run.config).load(run)
         best[name] = [each.captions[0] for each in predictor.predict(features)]

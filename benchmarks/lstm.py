@@ -19,7 +19,7 @@ from lyn_tf.models.adaptive import AdaptiveDecoder
 from lyn_tf.text import END, UNKNOWN, Vocabulary
 from lyn_tf.training.optimizers import optimizers
 from lyn_tf.vision.features import Features
-from lyn_tf.workflow import stages
+from lyn_tf.workflow import encoding
 
 UNITS, REGIONS, WIDTH, WORDS, IMAGES, BEAMS, STEPS, BATCHES = 512, 49, 2048, 2500, 32, 20, 16, 2
 
@@ -94,7 +94,7 @@ def _beam(options: Namespace, scratch: Path, precision: str, flags: list[str]) -
 def mbr(options: Namespace, scratch: Path) -> list[Row]:
     run, examples = given_run(options), flickr8k(options, "val")[:80]
     predictors = [captioner.load(run.with_settings(decoding=how)) for how in ("mbr", "beam")]
-    features = stages.encode(run, stages.source_of(run), examples).features
+    features = encoding.encode(run, encoding.source_of(run), examples).features
     sides = [partial(each.predict, features) for each in predictors]
     for side in sides:
         side()

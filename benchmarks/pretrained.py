@@ -17,7 +17,7 @@ from lyn_tf.runs import Run
 from lyn_tf.text import END
 from lyn_tf.training.optimizers import optimizers
 from lyn_tf.vision.hub import model_file
-from lyn_tf.workflow import stages
+from lyn_tf.workflow import encoding
 
 BATCHES, OUR_IMAGES, THEIR_IMAGES = 3, 32, 4
 
@@ -54,7 +54,7 @@ def pretrained_list(options: Namespace, scratch: Path) -> list[Row]:
     run = _run(options)
     examples = flickr8k(options, "val")[:OUR_IMAGES]
     features, system = (
-        stages.encode(run, stages.source_of(run), examples).features,
+        encoding.encode(run, encoding.source_of(run), examples).features,
         captioner.load(run),
     )
     images, mbr = tensors(features, range(THEIR_IMAGES)), system.search

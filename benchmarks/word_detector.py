@@ -26,7 +26,8 @@ def main(path: str) -> None:
     from lyn_tf.methods.melm.detector import average_precisions, said_words
     from lyn_tf.methods.melm.tagging import word_scores
     from lyn_tf.models.weights import assign, by_path
-    from lyn_tf.workflow.stages import encode, prepare, source_of
+    from lyn_tf.workflow.encoding import encode, source_of
+    from lyn_tf.workflow.stages import prepare
 
     run = Run(path)
     source, config = source_of(run), run.config

@@ -54,17 +54,17 @@ def lyn(*words, cwd=None, **environment):
 
 def prepared(config, cluster=None):
     """The job that `fit` would hand to the method."""
-    from lyn_tf.workflow import stages
+    from lyn_tf.workflow import encoding, stages
 
     run = run_to_train(config)
-    return stages.prepare(run, stages.source_of(run), read_data(run.config), cluster or Cluster())
+    return stages.prepare(run, encoding.source_of(run), read_data(run.config), cluster or Cluster())
 
 
 def predictor_and_data(path, split):
-    from lyn_tf.workflow import stages
+    from lyn_tf.workflow import encoding
 
     run = Run(path)
-    data = stages.encode(run, stages.source_of(run), read_data(run.config).split(split))
+    data = encoding.encode(run, encoding.source_of(run), read_data(run.config).split(split))
     return method_module(run.config).load(run), data
 
 

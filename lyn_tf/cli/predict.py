@@ -148,7 +148,7 @@ def _scenes_digest(config: Config) -> str:
 
 def _prepare_tagger(model: Model, run: Run, *, stored: bool) -> None:
     """Tagging is so quick that, for a whole collection, encoding it again would be all the wait."""
-    from lyn_tf.workflow.stages import RunBackend
+    from lyn_tf.workflow.run_backend import RunBackend
 
     if stored and isinstance(model._backend, RunBackend):
         model._backend.use_store()

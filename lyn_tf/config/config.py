@@ -244,7 +244,7 @@ class Config(Reading):
     learning_rate_decay: float = TRAINING(0.9, "Multiplies the rates each epoch.", at_least=0)
     projection_rate: float = TRAINING(0.1, "The rate of r(·) over the decoder's.", at_least=0)
     fine_tune_epochs: int = TRAINING(3, "The epochs of --fine-tune-blocks.", at_least=1, before=3)
-    fine_tune_rate: float = TRAINING(5e-5, "Their peak learning rate.", at_least=0, before=5e-5)
+    fine_tune_rate: float = TRAINING(1e-4, "Their peak learning rate.", at_least=0, before=1e-4)
     weight_decay: float = TRAINING(0.25, "AdamW's weight decay.", at_least=0)
     dropout: float = TRAINING(0.5, "The share of units that is dropped.", at_least=0, below=0.99)
     averaging: float = TRAINING(

@@ -84,11 +84,11 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
     require_training_data(dataset)
     with run.claim():
         import_tensorflow(config.onednn)
-        from lyn_tf.workflow import stages
+        from lyn_tf.workflow import encoding, stages
 
         cluster, exported = join(), None
         with cluster.watched():
-            source = stages.source_of(run)
+            source = encoding.source_of(run)
             metrics = train_and_validate(run, source, seen, dataset, cluster, objective)
             if run.writes and config.export and METHODS[config.method].exports:
                 exported = stages.export(run, source, export_folder(run, config.export_to))
@@ -193,10 +193,10 @@ def evaluate_into(
         require_split(len(whole.split(split)), split, whole.source)
     import_tensorflow(config.onednn)
     from lyn_tf.evaluation.evaluate import evaluate_predictor
-    from lyn_tf.workflow import holding_out, stages
+    from lyn_tf.workflow import encoding, holding_out
 
     dataset, examples = holding_out.as_remembered(opened, whole, split)
-    data = stages.encode(opened, stages.source_of(opened), examples)
+    data = encoding.encode(opened, encoding.source_of(opened), examples)
     require_split(len(data.examples), split, dataset.source)
     data = holding_out.unseen(opened, data, split)
     place = name or holding_out.evaluation_name(opened, examples, split)
@@ -226,9 +226,9 @@ def export(run: PathLike, to: PathLike | None = None, **overrides: Any) -> Path:
     if not METHODS[method := opened.config.method].exports:
         raise LynError(f"{run}: --method {method} has no model to serve; export another run")
     import_tensorflow(opened.config.onednn)
-    from lyn_tf.workflow import stages
+    from lyn_tf.workflow import encoding, stages
 
-    return stages.export(opened, stages.source_of(opened), export_folder(opened, to))
+    return stages.export(opened, encoding.source_of(opened), export_folder(opened, to))
 
 
 def load(path: PathLike, **overrides: Any) -> Model:
@@ -249,7 +249,7 @@ def load(path: PathLike, **overrides: Any) -> Model:
     if run.exists():
         run = run.with_settings(**{"precision": "float32"} | overrides)
         import_tensorflow(run.config.onednn)
-        from lyn_tf.workflow.stages import RunBackend
+        from lyn_tf.workflow.run_backend import RunBackend
 
         return Model(RunBackend(run))
     if run.path.is_dir():

@@ -40,13 +40,13 @@ def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
     whole = read_whole(run.config)
     import_tensorflow(run.config.onednn)
     from lyn_tf.neighbors.index import find_neighbors
-    from lyn_tf.workflow import holding_out, stages
+    from lyn_tf.workflow import encoding, holding_out
 
     dataset = with_answers(holding_out.with_remembered_splits(run, whole), run.path)
-    source = stages.source_of(run)
+    source = encoding.source_of(run)
     published = copy.copy(run)  # fine-tuned blocks have learned the wrong labels too
     published.encoder_weights = None
-    data = stages.encode(published, source, dataset.examples)
+    data = encoding.encode(published, source, dataset.examples)
     if not (examples := data.examples):
         raise LynError(f"{whole.source} has no readable image with a label: see `lyn data`")
     vectors = data.features.vectors(range(len(examples)))

@@ -18,7 +18,7 @@ from lyn_tf.review.collection import Review
 from lyn_tf.review.coverage import Coverage
 from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
-from lyn_tf.workflow import stages
+from lyn_tf.workflow import encoding
 from lyn_tf.workflow.holding_out import identified
 from lyn_tf.workflow.inputs import read_data, read_whole
 from lyn_tf.workflow.suggesting import TagSuggester
@@ -58,7 +58,7 @@ class CaptionWriter:
 
     def __init__(self, run: Run) -> None:
         dataset, shipped = read_data(run.config), run.shipped()
-        encoded = stages.encode_collection(run, stages.source_of(run), dataset)
+        encoded = encoding.encode_collection(run, encoding.source_of(run), dataset)
         self.examples, self._features = encoded.examples, encoded.features
         self._predictor = method_module(shipped.config).load(shipped)
 

@@ -1,6 +1,5 @@
-"""The stages that need TensorFlow: encoding, describing a run, exporting and predicting."""
+"""The stages around training, which need TensorFlow: preparing a job, and exporting a run."""
 
-import copy
 import dataclasses
 import json
 from collections.abc import Collection, Sequence
@@ -11,86 +10,28 @@ from lyn_tf.cluster import Cluster
 from lyn_tf.config.config import Config
 from lyn_tf.config.stored import filled, with_given
 from lyn_tf.console import say
-from lyn_tf.datasets import Dataset, Example, Skipped
+from lyn_tf.datasets import Dataset, Example
 from lyn_tf.datasets.changes import what_changed
 from lyn_tf.errors import LynError
 from lyn_tf.files import write_json_lines
-from lyn_tf.inference.prediction import Prediction
-from lyn_tf.inference.protocol import GoesByName
 from lyn_tf.methods import method_module
 from lyn_tf.methods.job import Job
 from lyn_tf.registry import LINEAR, METHODS
 from lyn_tf.runs import Description, Run
-from lyn_tf.runtime import Compute, choose_compute
 from lyn_tf.serving import model_list
 from lyn_tf.serving.export import current_export, write_export
 from lyn_tf.text import Tags, Vocabulary
 from lyn_tf.text.english import is_english, visual_words
 from lyn_tf.training.objective import Objective
-from lyn_tf.vision.encoders import load_encoder, stored_key
-from lyn_tf.vision.extraction import Encoded, digest_of, own_features
-from lyn_tf.vision.source import EncoderSource, cache_folder
-from lyn_tf.vision.store import FeatureStore
+from lyn_tf.vision.extraction import Encoded, digest_of
+from lyn_tf.vision.source import EncoderSource
 from lyn_tf.workflow import fine_tuning
 from lyn_tf.workflow.deciding import decided, word_vectors
+from lyn_tf.workflow.encoding import compute_of, encode, encode_readable
 from lyn_tf.workflow.fine_tuning import as_trained
 from lyn_tf.workflow.holding_out import identified, splits_of
 from lyn_tf.workflow.inputs import require_split
 from lyn_tf.workflow.tag_inputs import untagged_sample, with_extra_tags
-
-MOST_UNREADABLE = 0.5  # of the images
-
-
-def source_of(run: Run) -> EncoderSource | None:
-    """The run's encoder, or None for a run on the user's own features."""
-    config, compute = run.config, _compute(run.config)
-    if run.exists():
-        key = run.description.encoder
-        return EncoderSource(stored_key(key), xla=compute.xla_encoder) if key else None
-    if config.encoder is None:
-        return None
-    theirs = Run(config.init_from).description.encoder if config.init_from else None
-    like = stored_key(theirs) if theirs else None
-    if (fast := config.fast_encoder) is None:
-        fast = config.preset == "default" and config.precision == "auto" and not compute.on_gpu
-    encoder = load_encoder(config.encoder, config.image_size, compute.precision, like, fast=fast)
-    return EncoderSource(encoder.key, xla=compute.xla_encoder, loaded=encoder)
-
-
-def encode(
-    run: Run,
-    source: EncoderSource | None,
-    examples: Sequence[Example],
-    cluster: Cluster | None = None,
-) -> Encoded:
-    config = run.config
-    if source is None:
-        return own_features(examples, run.description.width if run.exists() else None)
-    encoded = as_trained(run, source).stored(examples, cache_folder(config.cache_dir), cluster)
-    if encoded.skipped:
-        first, count = encoded.skipped[0], len(encoded.skipped)
-        if config.strict:
-            raise LynError(f"{first.place}: {first.reason}; mend it, or leave out --strict")
-        if count > MOST_UNREADABLE * len(examples) and not config.allow_missing:
-            raise LynError(
-                f"{count:,} of {len(examples):,} images are unreadable, such as {first.place} "
-                f"({first.reason}): mend them, or go on with --allow-missing"
-            )
-        say(f"Unreadable images skipped: {count:,}, such as {first.place} ({first.reason}).")
-    return encoded
-
-
-def encode_readable(run: Run, source: EncoderSource | None, examples: Sequence[Example]) -> Encoded:
-    """As `encode`, but no number of unreadable images is an error."""
-    lenient = copy.copy(run)
-    lenient.config = filled(run.config, strict=False, allow_missing=True)
-    return encode(lenient, source, examples)
-
-
-def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) -> Encoded:
-    """Every readable picture of `dataset`, labelled or not."""
-    usable = [e for e in (*dataset.examples, *dataset.unlabelled) if e.image or e.features]
-    return encode_readable(run, source, identified(usable, run))
 
 
 def prepare(
@@ -101,7 +42,7 @@ def prepare(
     objective: Objective | None = None,
 ) -> Job:
     """Encodes the training and validation data, and describes the run in its folder."""
-    config, compute = run.config, _compute(run.config)
+    config, compute = run.config, compute_of(run.config)
     if run.task.is_tagging:
         with_extra_tags(Tags([]), config)  # a mistake in the file should not wait for the encoder
     examples = identified(dataset.split("train") + dataset.split("val"), run)
@@ -187,56 +128,6 @@ def export(run: Run, source: EncoderSource | None, to: Path) -> Path:
     if to.parent.name == model_list.FOLDER:
         model_list.list_models(to.parent)
     return version
-
-
-class RunBackend:
-    """Predicts with a run, for `Model`."""
-
-    def __init__(self, run: Run) -> None:
-        self._store: FeatureStore | None = None
-        run = run.shipped()
-        source = source_of(run)
-        self._run, self._source = run, source and as_trained(run, source)
-        self._predictor = method_module(run.config).load(run)
-        self.takes_features = self._source is None and not run.config.detections
-
-    @property
-    def digest(self) -> str:
-        return self._run.model_digest()
-
-    def use_store(self) -> None:
-        """From now on takes features from the store, at its precision, and adds those it lacks."""
-        if self._source:
-            self._store = FeatureStore(cache_folder(self._run.config.cache_dir), self._source.key)
-
-    def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
-        run, source = self._run, self._source
-        if isinstance(self._predictor, GoesByName):
-            lacking = f"{run.config.detections} has no object for it"
-            found = zip(examples, self._predictor.predict_named(examples), strict=True)
-            return [each if each.labels else Skipped(e.name, lacking) for e, each in found]
-        if not source:
-            encoded = encode(run, None, examples)
-        elif self._store:
-            encoded = source.through(self._store, examples)
-        elif source.key.fast and run.config.precision != "float32":
-            encoded = source.fresh(examples, source.key.precision)
-        else:
-            encoded = source.fresh(examples, _compute(run.config).precision)
-        if self._store and encoded.examples:
-            encoded = encoded.without_regions()
-        predictions = iter(self._predictor.predict(encoded.features))
-        skipped = {entry.place: entry for entry in encoded.skipped}
-        results = [skipped.get(example.name) or next(predictions) for example in examples]
-        unknown = f"--method {run.config.method} knows only the images of its own data"
-        return [
-            result if isinstance(result, Skipped) or result.labels else Skipped(e.name, unknown)
-            for e, result in zip(examples, results, strict=True)
-        ]
-
-
-def _compute(config: Config) -> Compute:
-    return choose_compute(config.precision, config.onednn, config.xla)
 
 
 def _check_before_encoding(run: Run, examples: Sequence[Example], dataset: Dataset) -> None:

@@ -16,7 +16,7 @@ from lyn_tf.tagging.trials import trials_of
 from lyn_tf.text import Tags
 from lyn_tf.vision.extraction import Encoded
 from lyn_tf.vision.text_tower import has_text_tower
-from lyn_tf.workflow import stages
+from lyn_tf.workflow import encoding
 from lyn_tf.workflow.answered import with_answers
 from lyn_tf.workflow.deciding import word_vectors
 from lyn_tf.workflow.inputs import for_training, read_data
@@ -37,9 +37,9 @@ class TagSuggester:
 
     def __init__(self, run: Run) -> None:
         run.require_model()
-        self._run, self._source = run, stages.source_of(run)
+        self._run, self._source = run, encoding.source_of(run)
         dataset = for_training(read_data(run.config), run.config)
-        self._data = stages.encode_collection(run, self._source, dataset).without_regions()
+        self._data = encoding.encode_collection(run, self._source, dataset).without_regions()
         self.examples = self._data.examples
         self._dataset = dataclasses.replace(
             dataset,

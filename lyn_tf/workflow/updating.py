@@ -89,7 +89,7 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         if run.task.is_tagging and not run.config.keep_case:
             whole = respelled(whole, run.tags.forms)
         import_tensorflow(run.config.onednn)
-        from lyn_tf.workflow import holding_out, stages
+        from lyn_tf.workflow import encoding, holding_out
 
         in_files = holding_out.with_contents(holding_out.with_remembered_splits(run, whole), run)
         seen = with_answers(for_training(in_files, run.config), run.path)
@@ -99,7 +99,7 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         require_training_data(seen)
         _tell_what_changed(run, seen)
 
-        cluster, source, number = join(), stages.source_of(run), _next_number(run, inputs)
+        cluster, source, number = join(), encoding.source_of(run), _next_number(run, inputs)
         new = Run(path, update=number)
         config = new.config if new.exists() else run.config
         new.config = filled(config, **{name: getattr(run.config, name) for name in SETTINGS})
@@ -123,9 +123,9 @@ def use(path: str | os.PathLike[str], number: int, **settings: Any) -> Updated:
             )
         earlier, run = Run(path).update, _with_settings(models[number], settings)
         import_tensorflow(run.config.onednn)
-        from lyn_tf.workflow import stages
+        from lyn_tf.workflow import encoding
 
-        return Updated(earlier, number, export=_put_in_use(run, stages.source_of(run)))
+        return Updated(earlier, number, export=_put_in_use(run, encoding.source_of(run)))
 
 
 def _with_settings(run: Run, settings: dict[str, Any]) -> Run:
@@ -182,7 +182,7 @@ def _compare(
     An accepted label was mostly the old model's own suggestion, and would favor it. So it is a
     reference only where the reviewer said that the picture's tags are complete.
     """
-    from lyn_tf.workflow import holding_out, stages
+    from lyn_tf.workflow import encoding, holding_out
 
     own = {example.name: example.annotations for example in in_files.examples}
     examples = []
@@ -197,12 +197,12 @@ def _compare(
             f"{in_files.source} has no validation picture with a label of its own, so the models "
             f"cannot be compared: label some, or take the new one with --use {new.update}"
         )
-    data = stages.encode(new, source, examples)
+    data = encoding.encode(new, source, examples)
     held_out = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val").examples
     before, after = (  # each may have fine-tuned the encoder in its own way
         _scores(
             run,
-            stages.encode(run, source, held_out),
+            encoding.encode(run, source, held_out),
             metric,
             new.folder / "comparison" / name,
             in_files,

@@ -17,7 +17,7 @@ from lyn_tf.datasets.scenes import scene
 from lyn_tf.errors import LynError
 from lyn_tf.inference.training_index import TrainingIndex, load_projection
 from lyn_tf.runs import Run
-from lyn_tf.workflow import stages
+from lyn_tf.workflow import encoding
 from lyn_tf.workflow.reviewing import CaptionWriter, picture_files
 
 TABLE = "image,label,decision\nscene000.png,old,reject\nscene029.png,=new,accept\n"
@@ -59,7 +59,9 @@ def test_the_writer_gives_the_runs_own_captions_and_neighbors(tiny):
     assert writer.write(picture) == load(tiny).predict([example.read()])[0].captions
 
     index = TrainingIndex(run, load_projection(run))
-    (nearest,) = index.search(stages.encode(run, stages.source_of(run), [example]).features, 4)[1]
+    (nearest,) = index.search(encoding.encode(run, encoding.source_of(run), [example]).features, 4)[
+        1
+    ]
     found = [writer.examples[place].name for place in writer.neighbors(picture, 4)]
     assert found == [index.examples[place].name for place in nearest]
 

@@ -23,7 +23,7 @@ from lyn_tf.inference.training_index import load_projection
 from lyn_tf.runs import Run
 from lyn_tf.serving.export import ABOUT, WARM_UP, current_export, plain_path
 from lyn_tf.vision.headers import DAMAGED, TOO_LARGE, UNKNOWN, UNSUPPORTED
-from lyn_tf.workflow.stages import source_of
+from lyn_tf.workflow.encoding import source_of
 
 SIGNATURES = {"serving_default", "from_features", "encode", "embed", "score"}
 

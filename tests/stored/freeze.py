@@ -15,7 +15,7 @@ from pathlib import Path
 
 from grammar.made_up import scene_trees, write_wordnet
 from helpers import TINY
-from published import write_language_model, write_siglip
+from published import write_deep_siglip, write_language_model, write_siglip
 from rating.studies import make_study
 
 from lyn_tf import Config, fit, load
@@ -37,6 +37,9 @@ RUNS = {
     "pretrained": SMALL
     | {"encoder": "siglip", "decoder": "pretrained", "language_model": "gpt2", "max_length": 6},
     "midge": SMALL | {"method": "midge", "text_corpus": "trees.conllu"},
+    "tuned": SMALL
+    | {"task": "tags", "tune": False, "tagger": "mlp", "encoder": "deep", "fast_encoder": True}
+    | {"fine_tune_blocks": 1, "fine_tune_rate": 0.01},
     "prior": SMALL | {"encoder": "siglip", "decoder": "adaptive"},
 }
 DECODING = ("captioner", "gru", "cgan", "pretrained", "prior")
@@ -64,6 +67,7 @@ def write_all(names):
     os.environ["WNSEARCHDIR"] = "wordnet"
     Path("trees.conllu").write_text(scene_trees(e.annotations[0] for e in dataset().split("train")))
     write_siglip("siglip")
+    write_deep_siglip("deep")
     write_language_model("gpt2")
     for name in names:
         fit(Config(**RUNS[name], out=name))

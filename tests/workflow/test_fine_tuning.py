@@ -23,7 +23,7 @@ from lyn_tf.training.loop import Loop
 from lyn_tf.vision.encoders import load_encoder
 from lyn_tf.vision.pixels import decode
 from lyn_tf.vision.tuned import Activations
-from lyn_tf.workflow.stages import source_of
+from lyn_tf.workflow.encoding import source_of
 from lyn_tf.workflow.updating import update, use
 
 PICTURES = [scene(f"new {number}").draw() for number in range(4)]
