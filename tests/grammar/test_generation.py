@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from grammar.made_up import scene_trees
 from helpers import TINY, flags, lines
+from published import write_deep_siglip
 from rating.studies import make_study
 
 from lyn_tf import Config, fit, load
@@ -97,6 +98,17 @@ def test_from_word_detectors():
     Run(run).save_best(arrays | {"grammar": np.frombuffer(newer, np.uint8)})
     with pytest.raises(LynError, match="has format version 2"):
         load(run)
+
+
+@pytest.mark.slow
+def test_its_word_detectors_fine_tune_the_encoder():
+    encoder = write_deep_siglip(Path("siglip").absolute())
+    tuning = {"encoder": encoder, "fine_tune_blocks": 1, "fine_tune_epochs": 1, "tune": False}
+    run = fit(Config(**SMALL | tuning, method="midge", out="run")).run
+    assert "head.probe" in Run(run).encoder_weights
+    evaluated = lines("run/eval/val/lists.jsonl")[:3]
+    found = load(run).predict([scenes.scene(each["image"]).draw() for each in evaluated])
+    assert [each.captions[0] for each in found] == [each["captions"][0] for each in evaluated]
 
 
 @pytest.mark.slow

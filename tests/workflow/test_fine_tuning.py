@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import TINY, lines, write_scenes
-from published import write_deep_siglip
+from published import write_deep_siglip, write_language_model
 from safetensors.numpy import load_file, save_file
 from servers import b64, meta_graph, through_c_api
 
@@ -165,12 +165,14 @@ def test_a_tag_that_was_left_out_is_true_as_often_as_its_probability_says():
     "changes",
     [
         {"word_prior": True},
+        {"decoder": "pretrained", "language_model": "language", "max_length": 6},
         {"method": "melm", "melm_features": "baseline"},
         TAGS | {"tagger": "mlp"},
     ],
-    ids=["captions", "word detectors", "mlp"],
+    ids=["lstm", "pretrained decoder", "word detectors", "mlp"],
 )
 def test_each_network_tunes_the_fast_encoder_and_exports_it_in_stock_ops(settings, changes, capsys):
+    write_language_model(Path("language"))
     config = Config(
         **settings | changes | {"fast_encoder": True, "export": True, "fine_tune_epochs": 4}
     )

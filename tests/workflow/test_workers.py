@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import TINY, assert_same_state, events, flags, prepared
+from published import write_deep_siglip
 from servers import free_ports
 
 from lyn_tf import Config, LynError, fit, load
@@ -18,6 +19,7 @@ from lyn_tf.cluster import Cluster, place_in_cluster
 from lyn_tf.datasets.scenes import scene
 from lyn_tf.methods.captioner import training_loop
 from lyn_tf.runs import Run
+from lyn_tf.vision.encoders import load_encoder
 
 # With a quick r(·), so that a rebuild changes the neighbors.
 SETTINGS = TINY | {"learning_rate": 0.003, "projection_rate": 10.0, "epochs": 3}
@@ -108,6 +110,21 @@ def test_two_workers_match_one_through_a_kill_and_a_stop():
     image = [scene("new").draw()]
     served = load("chief/saved_models/run").predict(image)
     assert served[0].captions == load(alone).predict(image)[0].captions
+
+
+@pytest.mark.slow
+def test_two_workers_fine_tune_the_encoder_as_one_does():
+    tuning = {"encoder": write_deep_siglip(Path("siglip").absolute()), "fine_tune_blocks": 1}
+    tuning |= {"fine_tune_epochs": 1, "epochs": 1}
+    alone = fit(Config(**SETTINGS | tuning, out="alone", export=False))
+    finished = outcomes(start_workers(*flags(tuning), "--no-export"))
+    assert [status for _, status in finished] == [0, 0], finished
+    published = load_encoder(tuning["encoder"]).tower.arrays(2)
+    ours, its = (
+        np.concatenate([(Run(run).encoder_weights[k] - v).ravel() for k, v in published.items()])
+        for run in ("chief/run", alone)
+    )
+    assert np.linalg.norm(ours - its) < 0.1 * np.linalg.norm(its)
 
 
 @pytest.mark.slow
