@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.at_load import at_load
 from lyn_tf.config.config import Config
 from lyn_tf.models import lstm
 from lyn_tf.models.attention import RowsByImage, additive_scores
@@ -191,10 +192,9 @@ class AdaptiveDecoder(RecurrentDecoder):
         return unpacked(packed, places, shape)
 
     def word_tables(self) -> tuple[Any, tf.Tensor]:
-        embeddings = self._low(self._embeddings(tf.range(self.words)))
-        word_gates = self._dense(embeddings, self.word_gate_kernel)  # a step only looks a word up
-        tables = word_gates, self._low(self.recurrent_kernel.value), self._attention_kernels()
-        return tables, self._output_kernel()
+        recurrent = self._low(self.recurrent_kernel.value)
+        tables = at_load(self._word_gates), recurrent, self._attention_kernels()
+        return tables, at_load(self._output_kernel)
 
     def advance(self, context: Context, *inputs: Any) -> tuple[tf.Tensor, tuple[tf.Tensor, ...]]:
         images, (word_gates, recurrent, kernels), _ = context
@@ -220,6 +220,10 @@ class AdaptiveDecoder(RecurrentDecoder):
             return own
         texts = tf.gather(tf.identity(self.word_prior.vectors.value), words)
         return own + TEXT_INPUT_GAIN * (texts @ self.text_input_kernel)
+
+    def _word_gates(self) -> tf.Tensor:
+        """Of every word, so that a step only looks its words up."""
+        return self._dense(self._low(self._embeddings(tf.range(self.words))), self.word_gate_kernel)
 
     def _output_kernel(self) -> tf.Tensor:
         own = tf.identity(self.output_kernel.value)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from lyn_tf.at_load import exporting
 from lyn_tf.files import atomic, cannot_write, sweep, write_json, write_text
 from lyn_tf.inference.protocol import Exportable
 from lyn_tf.inference.training_index import load_projection
@@ -56,10 +57,11 @@ def write_export(folder: Path, predictor: Exportable, encoder: Encoder | None, r
     """Adds the next version to `folder`. Without an encoder, the export takes features."""
     projection, width = load_projection(run), run.description.width
     model_digest = run.model_digest()
-    table = signatures(predictor, projection, encoder, width)
     module = tf.Module()
+    with exporting() as module.initializer:
+        table = signatures(predictor, projection, encoder, width)
     module.weights = predictor.variables + (encoder.variables if encoder else [])
-    module.weights += [weight.value for weight in projection.weights]
+    module.weights += [weight.value for weight in projection.weights] + module.initializer.variables
     rows = table["encode"].structured_outputs["features"].shape[1] if encoder else 1
     card = model_card(run, predictor.kind, run.scores_of(model_digest), table)
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from lyn_tf.at_load import at_load
+
 
 @dataclass(frozen=True)
 class Layers:
@@ -59,11 +61,12 @@ class Layers:
 
     def _dense(self, rows: tf.Tensor, name: str) -> tf.Tensor:
         """Of matrices, which oneDNN runs as one kernel with the bias and the activation."""
+        kernel, scale = self.weights[f"{name}.weight"], self.weights.get(f"{name}.scale")
         with tf.control_dependencies([rows]):  # or every kernel would be widened at the start
-            kernel = tf.cast(self.weights[f"{name}.weight"], self.precision)
+            if scale is not None:
+                kernel = at_load(_widened, kernel, scale, self.precision)
+            kernel = tf.cast(kernel, self.precision)
         product = tf.matmul(rows, kernel, transpose_b=True)
-        if (scale := self.weights.get(f"{name}.scale")) is not None:
-            product *= tf.cast(scale, self.precision)
         return tf.nn.bias_add(product, tf.cast(self.weights[f"{name}.bias"], self.precision))
 
     def _rows(self, x: tf.Tensor) -> tf.Tensor:
@@ -71,3 +74,7 @@ class Layers:
 
     def _like(self, x: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.reshape(rows, [-1, x.shape[1], rows.shape[-1]]), tf.float32)
+
+
+def _widened(kernel: tf.Tensor, scale: tf.Tensor, precision: str) -> tf.Tensor:
+    return tf.cast(tf.cast(kernel, tf.float32) * scale[:, None], precision)
