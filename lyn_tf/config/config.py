@@ -181,7 +181,7 @@ class Config(Reading):
     )
     fast_encoder: bool | None = MODEL(
         None,
-        "Run SigLIP with 8-bit products, about twice as fast. [with the "
+        "Run SigLIP with 8-bit products, which is quicker. [with the "
         "default preset and precision, unless there is a GPU]",
         before=False,
     )
