@@ -7,6 +7,7 @@ retrains after each batch. Mean average precision is measured on the test split.
 
 import argparse
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -14,9 +15,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lyn_tf import Config, fit
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.metrics.tags import mean_average_precision
-from lyn_tf.review.answers import FILE_NAME, Answer, record_answers
 from lyn_tf.runs import Run
+from lyn_tf.workflow.collecting import open_collection
 from lyn_tf.workflow.inputs import read_data
 
 ANSWERS, BATCH, SHOWN = 500, 100, 5
@@ -30,8 +32,10 @@ WAYS = ("Worth asking", "Random suggestions")
 def curve(run: Run, way: str, seed: int) -> list[float]:
     from lyn_tf.workflow.suggesting import TagSuggester
 
-    (run.path / FILE_NAME).unlink(missing_ok=True)
-    model, rng = TagSuggester(run), np.random.default_rng(seed)
+    answers = run.path / "collection"
+    shutil.rmtree(answers, ignore_errors=True)
+    collection = open_collection(run.with_settings(collection=answers), surveys=True)
+    model, rng = TagSuggester(run, collection), np.random.default_rng(seed)
     hidden = {example.name: example.annotations for example in read_data(run.config).examples}
     true = np.array([[tag in hidden.get(e.name, ()) for tag in model.tags] for e in model.examples])
     is_open = np.array([[t not in e.annotations for t in model.tags] for e in model.examples])
@@ -47,7 +51,7 @@ def curve(run: Run, way: str, seed: int) -> list[float]:
             pairs = list(zip(train[drawn // SHOWN], best.ravel()[drawn], strict=True))
         is_open[tuple(np.transpose(pairs))] = False
         said = [(model.examples[p], model.tags[t], bool(true[p, t])) for p, t in pairs]
-        record_answers(run.path, [Answer(e.content, e.name, tag, yes) for e, tag, yes in said])
+        collection.record([Entry("answer", e.picture, e.name, tag, yes) for e, tag, yes in said])
         model.retrain()
         scores.append(mean_average_precision(model.confidences[test], true[test]))
     return scores

@@ -99,7 +99,8 @@ class Clock:
 
 
 def measure(folder: Path, repeats: int) -> dict[str, list[tuple[float, float]]]:
-    (folder / "run" / "review.sqlite").unlink(missing_ok=True)
+    for answers in list(folder.rglob(".lyn")):
+        shutil.rmtree(answers)
     with sync_playwright() as playwright, ExitStack() as stack:
         program = shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])

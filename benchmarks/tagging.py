@@ -14,11 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from lyn_tf import Config, fit
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.datasets import read
-from lyn_tf.review.answers import Answer, record_answers
 from lyn_tf.runs import Run
+from lyn_tf.workflow.collecting import open_collection
 
-TAGS = {"task": "tags", "export": False}
+TAGS = {"task": "tags", "export": False, "answers": False}
 BINS = np.array([0.05, 0.15, 0.45, 0.55, 0.75, 0.85, 0.95, 1.0])
 MANY = 50_000
 
@@ -47,7 +48,8 @@ def reliability(root: Path, folder: Path, split: str) -> None:
         whole = [others[at] for at in rng.permutation(len(others))[:30]]
         rows += [(e.image, tag, "val") for e in whole for tag in e.annotations]
         write_table(table := folder / f"tags-{seed}.csv", rows + test)
-        model = TagSuggester(Run(fit(Config(**TAGS, data=table, out=folder / f"run-{seed}"))))
+        run = Run(fit(Config(**TAGS, data=table, out=folder / f"run-{seed}")))
+        model = TagSuggester(run, open_collection(run))
         for example, row in zip(model.examples, model.confidences, strict=True):
             if example.split == "test":
                 true = hidden[Path(example.image).name]
@@ -60,8 +62,8 @@ def reliability(root: Path, folder: Path, split: str) -> None:
 
 def speed(root: Path, folder: Path) -> None:
     """Whole commands with a warm store. The large collection is Corel5k's files ten times over."""
+    from lyn_tf.files import cache_folder
     from lyn_tf.vision.encoders import stored_key
-    from lyn_tf.vision.source import cache_folder
     from lyn_tf.vision.store import FeatureStore
     from lyn_tf.workflow.suggesting import TagSuggester
 
@@ -70,9 +72,10 @@ def speed(root: Path, folder: Path) -> None:
     train = ["train", "--task", "tags", "--data", folder / "tags.csv", "--out", folder / "run"]
     timed(f"Training on {len(examples):,} pictures", *train, "--no-export")
 
-    model = TagSuggester(run := Run(folder / "run"))
+    run = Run(folder / "run").with_settings(collection=folder / "collection")
+    model = TagSuggester(run, collection := open_collection(run, surveys=True))
     said = [(model.examples[p], model.tags[t], p % 2 == 0) for p, t in model.worth_asking(100)]
-    record_answers(run.path, [Answer(e.content, e.name, tag, yes) for e, tag, yes in said])
+    collection.record([Entry("answer", e.picture, e.name, tag, yes) for e, tag, yes in said])
     started = time.perf_counter()
     model.retrain()
     print(f"Retraining after 100 answers: {time.perf_counter() - started:.1f} s")

@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import shutil
+import time
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,9 +14,27 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from lyn_tf.errors import LynError
 
 _DRAFT = f".draft-{zlib.crc32(os.fsencode(platform.node())):08x}-"
+
+
+def cache_folder(given: str | None) -> Path:
+    return Path(given or os.environ.get("LYN_CACHE_DIR") or platformdirs.user_cache_path("lyn_tf"))
+
+
+def state_of(path: str | bytes) -> str:
+    """Changes whenever the file does, without its being read.
+
+    It is empty for a file so new that it could change again within one tick of its system's clock.
+    """
+    status = os.stat(path)  # noqa: PTH116 (a Path takes longer to make than this call)
+    tick = 0.05 if status.st_ctime_ns % 10**9 else 3
+    if abs(time.time() - status.st_ctime) < tick:
+        return ""
+    return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 @contextmanager

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from lyn_tf.cluster import Cluster
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.datasets.scenes import scene
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run
 from lyn_tf.text import END, UNKNOWN
+from lyn_tf.workflow.collecting import open_collection
 from lyn_tf.workflow.inputs import read_data
 from lyn_tf.workflow.settings import run_to_train
 
@@ -66,6 +68,13 @@ def predictor_and_data(path, split):
     run = Run(path)
     data = encoding.encode(run, encoding.source_of(run), read_data(run.config).split(split))
     return method_module(run.config).load(run), data
+
+
+def answer(run, answers):
+    """Stores answers as (image, label, whether it is true), for the run's pictures."""
+    collection = open_collection(Run(run), surveys=True, tell=lambda note: None)
+    pictures = {example.name: example.picture for example in collection.examples}
+    collection.record([Entry("answer", pictures[name], name, *said) for name, *said in answers])
 
 
 def random_captioner(words=12, width=6, units=8, seed=0, **options):

@@ -22,7 +22,7 @@ COMMANDS = {
     "audit": "List what is probably wrong in a run's labels, the worst first.",
     "review": "Serve a local page on which you accept or reject a run's suggestions.",
     "update": "Train a run again on your answers and on new or changed files.",
-    "apply": "Write accepted labels back to XMP sidecars, text files or a table.",
+    "apply": "Write accepted labels back to sidecars, the pictures or a table.",
     "export": "Write a run as a SavedModel for TF Serving.",
     "score": "Score any system's captions against references.",
     "run": "Run an experiment: a grid of settings and seeds, then its table and plots.",

@@ -1,4 +1,4 @@
-"""`lyn apply`: writes accepted labels to XMP sidecars, text files or a table."""
+"""`lyn apply`: writes accepted labels to XMP, to text files or to a table."""
 
 import argparse
 import dataclasses
@@ -7,26 +7,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.applying.journal import Journal
-from lyn_tf.applying.labels import Label
-from lyn_tf.applying.planning import Change, provenance
 from lyn_tf.cli.flags import add_settings, given
+from lyn_tf.collection.writing.changes import Change, Outcome
+from lyn_tf.collection.writing.journal import Undone
+from lyn_tf.collection.writing.table import provenance
+from lyn_tf.collection.writing.wishes import Label
 from lyn_tf.config.config import Config
 from lyn_tf.config.stored import OVERRIDES
 from lyn_tf.console import printable, say
 from lyn_tf.datasets import Skipped
 from lyn_tf.errors import LynError
-from lyn_tf.review.collection import folded
 from lyn_tf.runs import Run
-from lyn_tf.workflow.applying import TABLE_NAME, labels_read, plan
+from lyn_tf.workflow import applying
+from lyn_tf.workflow.applying import TABLE_NAME
 
 FILES_SHOWN = 20
-LABELS_SHOWN = 8
+LABELS_SHOWN, HELD_SHOWN = 8, 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder.")
-    parser.add_argument("--to", type=str.lower, choices=("xmp", "txt", "csv"), help="The format.")
+    parser.add_argument(
+        "--to",
+        type=str.lower,
+        choices=("xmp", "embedded", "txt", "csv"),
+        help="XMP sidecars, the pictures themselves (through ExifTool), text files or a table.",
+    )
     parser.add_argument(
         "--out",
         dest="destination",
@@ -41,6 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Also write unreviewed tags of at least this confidence, marked as the machine's. "
         "For captions, 0 writes the best one where a picture has none.",
     )
+    parser.add_argument(
+        "--restore",
+        action="store_true",
+        help="Write again what went with a deleted sidecar, or what darktable saved over.",
+    )
     parser.add_argument("--write", action="store_true", help="Write. Without it, nothing changes.")
     parser.add_argument(
         "--undo", action="store_true", help="Restore the files of the last --write, at once."
@@ -50,66 +61,69 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    opened = Run(arguments.run).with_settings(**given(arguments, Config))
-    if arguments.undo:
-        return _undo(opened, arguments.to, arguments.json)
-    if arguments.to is None:
-        raise LynError("say where the labels go: give --to xmp, --to txt or --to csv")
-    planned, notes = plan(opened, arguments.to, arguments.destination, arguments.min_confidence)
-    for note in notes:
+    opened, notes = Run(arguments.run).with_settings(**given(arguments, Config)), list[str]()
+
+    def tell(note: str) -> None:
+        notes.append(note)
         say(note)
-    late = _write(opened, planned.changes, arguments.to) if arguments.write else []
-    missed = {each.place for each in late}
-    changes = [change for change in planned.changes if str(change.path) not in missed]
-    skipped = planned.skipped + late
-    if arguments.json:
-        whole = {"written": arguments.write, "files": list(map(_as_json, changes)), "notes": notes}
-        return print(json.dumps(whole | {"skipped": list(map(dataclasses.asdict, skipped))}))
-    _list([f"{change.path}: {_described(change)}" for change in changes])
-    _list_skipped(skipped)
-    print(printable(_outcome(opened, changes, arguments.write)))
 
-
-def _write(run: Run, changes: Sequence[Change], kind: str) -> list[Skipped]:
-    """New files in the data's folder can change which of its files are taken for the labels."""
-    if not changes:
-        return []
-    before = labels_read(run)
-    late = Journal(run.path).write(changes, kind)
-    replaced = {folded(text) for change in changes for text in change.edit.removed}
-    if hidden := sum(label not in replaced for _, label in before - labels_read(run)):
-        say(
-            f"Warning: the new files now hide {hidden:,} labels of the run's data from lyn. Tell "
-            "later commands where those are with --labels-from, or --undo and write to an --out."
+    if arguments.undo:
+        return _undo(applying.undo(opened, arguments.to, tell), arguments.json)
+    if (kind := arguments.to) is None:
+        raise LynError("say where the labels go: give --to xmp, embedded, txt or csv")
+    asked = kind, arguments.destination, arguments.min_confidence
+    collection, plan = applying.plan(opened, *asked, tell, restores=arguments.restore)
+    if plan.held:
+        shown = ", ".join(f"{label!r} of {name}" for name, label in plan.held[:HELD_SHOWN])
+        tell(
+            f"Labels that have left the files, perhaps by accident: {len(plan.held):,}, such as "
+            f"{shown}. To write them again, add --restore. To let them go, reject them."
         )
-    return late
+    for note in applying.write(opened, collection, plan, kind) if arguments.write else ():
+        tell(note)
+    if arguments.json:
+        whole = {"written": arguments.write, "files": list(map(_as_json, plan.changes))}
+        whole |= {"notes": notes, "skipped": list(map(dataclasses.asdict, plan.skipped))}
+        whole["held"] = [{"image": name, "label": label} for name, label in plan.held]
+        return print(json.dumps(whole | {"lost": list(collection.lost())}))
+    _list([f"{_named(change)}: {_described(change.outcome)}" for change in plan.changes])
+    _list_skipped(plan.skipped)
+    print(printable(_summary(opened, plan.changes, arguments.write)))
 
 
-def _undo(run: Run, kind: str | None, as_json: bool) -> None:
-    undone = Journal(run.path).undo(kind)
+def _undo(undone: Undone, as_json: bool) -> None:
     if as_json:
         return print(json.dumps(dataclasses.asdict(undone), default=str))
+    _list(
+        [f"Restored {path}." for path in undone.restored]
+        + [f"Removed {path}." for path in undone.removed]
+    )
     _list_skipped(undone.skipped)
     print(f"Files restored: {len(undone.restored):,}. New files removed: {len(undone.removed):,}.")
 
 
 def _as_json(change: Change) -> dict[str, Any]:
-    keys = ("label", "source", "confidence")
-    added = [dict(zip(keys, (x.text, *provenance(x)), strict=True)) for x in change.edit.added]
-    named = {"path": str(change.path), "new": change.before is None, "added": added}
-    return named | {"confirmed": change.edit.confirmed, "removed": change.edit.removed}
+    keys, outcome = ("label", "source", "confidence"), change.outcome
+    added = [dict(zip(keys, (x.text, *provenance(x)), strict=True)) for x in outcome.added]
+    named = {"path": str(change.path), "new": change.is_new, "pair": change.twins, "added": added}
+    return named | {name: getattr(outcome, name) for name in ("confirmed", "removed", "followed")}
 
 
-def _described(change: Change) -> str:
+def _named(change: Change) -> str:
+    return str(change.path) + (f" (for {' and '.join(change.twins)})" if change.twins else "")
+
+
+def _described(outcome: Outcome) -> str:
     def marked(label: Label) -> str:
         sure = "" if label.confidence is None else f", {label.confidence:.2f}"
         return f"+ {label.text}" + (f" (machine{sure})" if label.by_machine else "")
 
-    edit = change.edit
-    parts = [f"- {text}" for text in edit.removed] + list(map(marked, edit.added))
-    parts += [f"{text} is now yours" for text in edit.confirmed]
-    more = [f"and {len(parts) - LABELS_SHOWN:,} more"] if parts[LABELS_SHOWN:] else []
-    return "  ".join(parts[:LABELS_SHOWN] + more) or "no new label"
+    parts = [f"- {text}" for text in outcome.removed] + list(map(marked, outcome.added))
+    parts += [f"{text} is now yours" for text in outcome.confirmed]
+    parts += [f"{name} follows the picture" for name in outcome.followed]
+    shown = max(LABELS_SHOWN, len(outcome.removed))
+    more = [f"and {len(parts) - shown:,} more"] if parts[shown:] else []
+    return "  ".join(parts[:shown] + more) or "no new label"
 
 
 def _list(lines: Sequence[str]) -> None:
@@ -123,12 +137,12 @@ def _list_skipped(skipped: Sequence[Skipped]) -> None:
     _list([f"Left as it is in {each.place}: {each.reason}." for each in skipped])
 
 
-def _outcome(run: Run, changes: Sequence[Change], is_written: bool) -> str:
+def _summary(run: Run, changes: Sequence[Change], is_written: bool) -> str:
     if not changes:
         return f"There is nothing new to write. Labels are accepted in `lyn review {run.path}`."
-    labels = [label for change in changes for label in change.edit.added]
+    labels = [label for change in changes for label in change.outcome.added]
     counts = (
-        f"{len(changes):,} ({sum(change.before is None for change in changes):,} new), with "
+        f"{len(changes):,} ({sum(change.is_new for change in changes):,} new), with "
         f"{sum(not label.by_machine for label in labels):,} of your {run.task.kind} and "
         f"{sum(label.by_machine for label in labels):,} of the machine's"
     )

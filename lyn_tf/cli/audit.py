@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="Print a line of JSON a finding.")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="Write the findings to a table.")
-    reading = ("data", *READING, "max_images", "cache_dir", *names_in(HARDWARE))
+    reading = ("data", *READING, "collection", "max_images", "cache_dir", *names_in(HARDWARE))
     add_settings(parser, Config, only=reading)
 
 

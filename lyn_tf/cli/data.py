@@ -5,9 +5,14 @@ import dataclasses
 
 from lyn_tf import datasets
 from lyn_tf.cli.flags import add_settings, given
+from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.location import Whereabouts
+from lyn_tf.config.config import Config
 from lyn_tf.config.reading import Reading
 from lyn_tf.console import say
 from lyn_tf.datasets.summary import as_json, describe, record, summarize
+from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dump", action="store_true", help="Print each image's annotations as a line of JSON."
     )
     add_settings(parser, Reading)
+    add_settings(parser, Config, only=["collection"])
 
 
 def run(arguments: argparse.Namespace) -> None:
     reading = Reading(**given(arguments, Reading))
-    dataset = _read(arguments.path, reading)
+    dataset = _read(arguments.path, reading, getattr(arguments, "collection", None))
     if arguments.dump:
         for example in dataset.examples:
             print(as_json(record(example)))
@@ -41,10 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
         print(describe(dataset, reading.task))
 
 
-def _read(path: list[str], reading: Reading) -> datasets.Dataset:
+def _read(path: list[str], reading: Reading, chosen: str | None) -> datasets.Dataset:
     """With --allow-missing, annotations that have no images at all can still be looked at."""
     try:
-        return datasets.read(path, reading)
+        return _as_edited(Whereabouts(tuple(path), reading.images, chosen), reading)
     except datasets.NoImages as error:
         if not reading.allow_missing:
             raise datasets.NoImages(
@@ -53,3 +59,19 @@ def _read(path: list[str], reading: Reading) -> datasets.Dataset:
     dataset = datasets.read(path, reading, need_images=False)
     note = "None of the images was found, so this is the text alone. Training needs --images."
     return dataclasses.replace(dataset, notes=(*dataset.notes, note))
+
+
+def _as_edited(asked: Whereabouts, reading: Reading) -> datasets.Dataset:
+    """The labels in the files, less the machine's and those that a person removed from a field."""
+    collection = Collection.read(asked, reading, cache_folder(None))
+    if not (collection.join_others(keeps=False) or collection.location.exists()):
+        return collection.dataset
+    collection.survey()
+    notes = (
+        *collection.take_notes(),
+        *collection.summary(),
+        "Training adds the answers to these labels.",
+    )
+    if not (dataset := collection.dataset).examples:
+        raise LynError(f"{dataset.source}: every label is the machine's or was removed; add some")
+    return dataclasses.replace(dataset, notes=(*dataset.notes, *notes))

@@ -4,26 +4,29 @@ import argparse
 import dataclasses
 import hashlib
 import json
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from lyn_tf.cli.flags import add_settings, given
 from lyn_tf.cli.prediction_table import PredictionTable, check_table
+from lyn_tf.collection.fingerprints import identified
 from lyn_tf.config.config import DECODING, HARDWARE, OF_DETECTIONS, Config, names_in
 from lyn_tf.config.stored import READING
 from lyn_tf.console import printable, progress, say
 from lyn_tf.datasets import Example, Skipped, find_images, read, read_features
 from lyn_tf.datasets.images import UNREAD_SUFFIXES, unread_note, walk
+from lyn_tf.datasets.meaning import speller
 from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 from lyn_tf.grammar.detection_files import Detections
 from lyn_tf.inference.prediction import NO_CONFIDENCES, Prediction
 from lyn_tf.registry import LINEAR
-from lyn_tf.review.answers import never_suggested, read_answers
 from lyn_tf.runs import Run
 from lyn_tf.tagging.tagger import LinearTagger
 from lyn_tf.tasks import CAPTIONS, TAGS
 from lyn_tf.workflow.api import load
+from lyn_tf.workflow.collecting import decisions_of, open_collection
 from lyn_tf.workflow.model import AT_ONCE, Model, each_prediction, tell_if_fewer
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".tsv")
@@ -59,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--csv", metavar="FILE", help="Write a table for a spreadsheet. Run it again to resume."
     )
-    add_settings(parser, Config, only=("data", *READING, *_OVERRIDES))
+    add_settings(parser, Config, only=("data", *READING, "collection", *_OVERRIDES))
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -86,7 +89,11 @@ def run(arguments: argparse.Namespace) -> None:
     if "detections" in settings and "encoding" in settings:
         overrides["encoding"] = settings["encoding"]
     if tags := trained.exists() and trained.task.is_tagging:
-        examples = _with_answers(examples, trained.path, new_only=arguments.new_only)
+        chosen = {
+            name: settings[name] for name in settings.keys() & {"data", "images", "collection"}
+        }
+        located = trained.with_settings(**chosen)
+        examples = _with_answers(examples, located, new_only=arguments.new_only)
         needed = (top or MOST_TAGS) + max(len(e.annotations) + len(e.absent) for e in examples)
         overrides.setdefault("beam_size", min(needed, 1000))
     model, table = load(arguments.model, **overrides), None
@@ -172,44 +179,48 @@ def _with_the_data(
 ) -> list[Example]:
     """Adds the images that the flags ask for. With --new-only, each has its annotations."""
     if Run(arguments.model).exists() or "data" not in settings:
-        config = Run(arguments.model).with_settings(**settings).config
+        run = Run(arguments.model).with_settings(**settings)
+        config, dataset = run.config, open_collection(run).dataset
     else:  # an export does not know its data
         config = Config(task=(TAGS if arguments.new_only else CAPTIONS).name, **settings)
-    dataset = read(config.data, config)
+        dataset = read(config.data, config)
     if arguments.new_only and not named and not arguments.unlabelled:
         return [*dataset.examples, *dataset.unlabelled]
     if arguments.new_only and named:
         told = (e for e in (*dataset.unlabelled, *dataset.examples) if e.annotations or e.absent)
-        said = {_content(e): e for e in told}
+        cache = cache_folder(config.cache_dir)
+        said = {key: e for e in identified(list(told), cache) for key in _keys(e)}
         named = [
             dataclasses.replace(e, annotations=known.annotations, absent=known.absent)
-            for e in named
-            for known in [said.get(_content(e), e)]
+            for e in identified(named, cache)
+            for known in [next((said[key] for key in _keys(e) if key in said), e)]
         ]
     if arguments.unlabelled and not named and not dataset.unlabelled:
         raise LynError(f"every image of {arguments.model} has an annotation: name other images")
     return named + list(dataset.unlabelled if arguments.unlabelled else ())
 
 
-def _with_answers(examples: list[Example], run: Path, *, new_only: bool) -> list[Example]:
+def _keys(example: Example) -> list[str]:
+    return [example.name] if example.features else example.hashes
+
+
+def _with_answers(examples: list[Example], run: Run, *, new_only: bool) -> list[Example]:
     """Marks as absent each tag that is not to be suggested again."""
-    never, answered = tuple(sorted(never_suggested(run))), defaultdict[bytes | str, list[str]](list)
-    for answer in read_answers(run):
-        if new_only or not answer.accepted:
-            answered[answer.image if examples[0].features else answer.content].append(answer.label)
-    if not (never or answered):
+    first = next((e.image for e in examples if isinstance(e.image, Path)), None)
+    if not (decisions := decisions_of(run, first)):
         return examples
+    spell, never = speller(run.tags.forms), sorted(decisions.never)
+    pictures = dict(decisions.database.rows("SELECT * FROM hashes"))
+
+    def settled(example: Example) -> Iterator[str]:
+        for each in {example.picture, example.content}:
+            answers = decisions.of(pictures.get(each, each)).answers.values()
+            yield from (entry.label for entry in answers if new_only or not entry.value)
+
     return [
-        dataclasses.replace(e, absent=(*e.absent, *never, *answered.get(_content(e), ())))
-        for e in examples
+        dataclasses.replace(e, absent=(*e.absent, *map(spell, sorted({*never, *settled(e)}))))
+        for e in identified(examples, cache_folder(run.config.cache_dir))
     ]
-
-
-def _content(example: Example) -> bytes | str:
-    try:
-        return example.name if example.features else hashlib.sha256(example.read()).digest()
-    except OSError:
-        return example.name
 
 
 def _examples(name: str) -> list[Example]:

@@ -8,17 +8,17 @@ from pathlib import Path
 from flask import Flask
 
 from lyn_tf.cli.flags import add_settings, given
+from lyn_tf.collection.collection import Collection
 from lyn_tf.config.config import Config
 from lyn_tf.config.stored import OVERRIDES
 from lyn_tf.console import say
-from lyn_tf.datasets import Example
 from lyn_tf.errors import LynError
 from lyn_tf.review import table
-from lyn_tf.review.answers import read_answers
 from lyn_tf.review.pages import application
 from lyn_tf.runs import Run
 from lyn_tf.runtime import import_tensorflow
 from lyn_tf.web import Access, add_address, serve
+from lyn_tf.workflow.collecting import decisions_of, note_collection, open_collection
 
 _OUTCOMES = {
     "new": "new",
@@ -57,7 +57,6 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json and not (arguments.exported or arguments.imported):
         raise LynError("--json goes with --export or --import: add one, or leave it out")
     opened = Run(arguments.run).with_settings(**given(arguments, Config))
-    read_answers(opened.path)  # A damaged file is refused before any slow work.
     if arguments.exported:
         counts, text = _export(opened, arguments.exported)
     elif arguments.imported:
@@ -69,43 +68,47 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _serve(run: Run, host: str, port: int) -> None:
+    opened = list[Collection]()
+
     def build(access: Access) -> Flask:
         """Is called once the port is held, so a port in use is told of before any encoding."""
+        opened.append(collection := open_collection(run, is_its_own=True, surveys=True))
         import_tensorflow(run.config.onednn)
         from lyn_tf.workflow.auditing import audit
-        from lyn_tf.workflow.reviewing import open_review, picture_files
+        from lyn_tf.workflow.reviewing import open_review
 
-        files, review = picture_files(run), open_review(run)
-        say(f"{run.path}: {len(review.order):,} pictures. Answers so far: {review.answer_count:,}.")
+        review, folder = open_review(run, collection), collection.location.folder
+        say(f"{run.path}: {len(review.order):,} pictures. Answers go to {folder}.")
         named = {"title": run.name, "noun": run.task.label}
-        return application(review, access, **named, audit=partial(audit, run), files=files)
+        return application(review, access, **named, audit=partial(audit, run))
 
     run.require_model()
     serve(build, host, port, "lyn review")
+    note_collection(run, opened[0])
     say(f"To train on the answers: lyn update {run.path}. To write them: lyn apply {run.path}")
 
 
 def _export(run: Run, path: Path) -> tuple[dict[str, int], str]:
     table.check_export(path)
     try:
-        examples = _collection(run)
+        collection = open_collection(run, is_its_own=True)
+        decisions, examples = collection.decisions, collection.examples
     except LynError as error:
+        if not (found := decisions_of(run)):
+            raise
         say(f"The data cannot be read ({error}), so each picture has its name as of its answer.")
-        examples = []
-    count = table.export_answers(run.path, path, examples)
+        decisions, examples = found, []
+    count = table.export_answers(decisions, path, examples)
     return {"rows": count}, f"Answers written to {path}: {count:,}."
 
 
 def _import(run: Run, path: Path, allow_missing: bool) -> tuple[dict[str, int], str]:
     rows = table.read_table(path, run.config.encoding)
-    options = {"is_tagging": run.task.is_tagging, "allow_missing": allow_missing}
-    counts = table.import_answers(run.path, path, rows, _collection(run), **options)
+    collection = open_collection(run, is_its_own=True, surveys=True)
+    is_new = not collection.location.exists()
+    counts = table.import_answers(collection, path, rows, allow_missing=allow_missing)
+    note_collection(run, collection)
+    if is_new and collection.location.exists():
+        say(f"Every run on these pictures uses the answers in {collection.location.folder}.")
     told = [f"{counts[key]:,} {text}" for key, text in _OUTCOMES.items() if counts[key]]
     return {key: counts[key] for key in _OUTCOMES}, f"Answers in {path}: {', '.join(told) or 0}."
-
-
-def _collection(run: Run) -> list[Example]:
-    import_tensorflow(run.config.onednn)
-    from lyn_tf.workflow.reviewing import collection
-
-    return collection(run)

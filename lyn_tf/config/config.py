@@ -77,6 +77,13 @@ class Config(Reading):
         "The annotated images; several are read as one set. Without it, a built-in set of scenes.",
         metavar="PATH",
     )
+    collection: str | None = SOURCE(
+        None,
+        "The folder that keeps what was decided about the pictures. [.lyn, with the pictures]",
+        metavar="DIR",
+        before=None,
+    )
+    answers: bool = SOURCE(True, "Learn from the collection's answers too.", before=False)
     annotations_per_image: str | None = DATA(
         None, "Train on this many of an image's annotations, or a share: 20%. [all]", metavar="K"
     )

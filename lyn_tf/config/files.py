@@ -13,7 +13,7 @@ from lyn_tf.textfiles import read_text
 # Where things lie. In a file of settings, these are relative to the file.
 PATHS = (
     *("data", "images", "features", "out", "export_to", "cache_dir", "init_from"),
-    *("extra_tags", "fully_tagged", "text_corpus", "detections"),
+    *("extra_tags", "fully_tagged", "text_corpus", "detections", "collection"),
 )
 
 

@@ -31,8 +31,8 @@ _V1 = json.loads(Path(__file__).with_name("defaults-v1.json").read_bytes())
 LEFT_TO_THE_DATA = ("decoder", "tagger", "word_prior", "fast_encoder")
 READING = tuple(field.name for field in dataclasses.fields(Reading) if field.name != "task")
 # What may be set anew when a trained run is used.
-OVERRIDES = ("data", *READING, "max_images", "cache_dir", *names_in(DECODING, HARDWARE))
-OVERRIDES += OF_DETECTIONS
+OVERRIDES = ("data", *READING, "collection", "max_images", "cache_dir")
+OVERRIDES += (*names_in(DECODING, HARDWARE), *OF_DETECTIONS)
 
 
 def given_names(config: Config) -> frozenset[str]:

@@ -85,7 +85,9 @@ def assemble(listing: Listing, source: str, reading: Reading) -> Dataset:
         true = set(texts) if entry.absent else ()
         absent = tuple(tag for tag in dict.fromkeys(entry.absent) if are_tags and tag not in true)
         found = entry.image, entry.features, entry.aliases
-        return Example(entry.name, entry.split or "", texts, *found, absent=absent)
+        return Example(
+            entry.name, entry.split or "", texts, *found, absent=absent, sidecars=entry.sidecars
+        )
 
     return Dataset(
         source,

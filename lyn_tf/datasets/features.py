@@ -253,3 +253,9 @@ def _bottom_up(path: Path) -> Iterator[_Vectors]:
             shape = (regions, size // (4 * regions))
             loader = partial(load, offset, len(text), regions)
             yield _Vectors(cells[0].decode("utf-8-sig").strip(), shape, np.dtype("f4"), loader)
+
+
+def with_whole(array: np.ndarray) -> np.ndarray:
+    """A user's [width] or [regions, width] as rows: the mean of the regions, then the regions."""
+    regions = np.atleast_2d(np.asarray(array, np.float32))
+    return np.concatenate([regions.mean(axis=0, keepdims=True), regions])

@@ -25,15 +25,14 @@ IMAGE_SUFFIXES: tuple[str, ...] = (
 )
 IMAGE_SUFFIXES += (".jpe", ".heic", ".heif", ".hif", ".avif")
 # Pictures that are not read, and so are reported: cameras' raw files, and then all others.
-UNREAD_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in re.findall(
-        r"\w+",
-        "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 "
-        "srf srw x3f apng dcm dds dicom eps exr fits hdr ico j2k jp2 jpf jpx jxl jxr kra mpo pbm "
-        "pcx pgm pnm ppm psb psd qoi svg svs tga xcf",
-    )
-)
+_RAW = ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf"
+_RAW += " .raw .rw2 .rwl .sr2 .srf .srw .x3f"
+_OTHERS = ".apng .dcm .dds .dicom .eps .exr .fits .hdr .ico .j2k .jp2 .jpf .jpx .jxl .jxr .kra .mpo"
+_OTHERS += " .pbm .pcx .pgm .pnm .ppm .psb .psd .qoi .svg .svs .tga .xcf"
+RAW_SUFFIXES = tuple(_RAW.split())
+UNREAD_SUFFIXES = RAW_SUFFIXES + tuple(_OTHERS.split())
+# Where systems keep thumbnails and deleted files. Hidden folders are left out too.
+_NOT_THE_LIBRARY = {"__macosx", "@eadir", "#recycle", "#snapshot", "@recycle", "$recycle.bin"}
 
 _IMAGE_FOLDER = re.compile(
     r"(.*[-_ ])?(images?|imgs?|photos?|pictures|pics)|jpegimages|flicke?r8k_dataset"
@@ -52,6 +51,10 @@ def is_image_folder(name: str) -> bool:
 
 def is_text_folder(name: str) -> bool:
     return _TEXT_FOLDER.fullmatch(name) is not None
+
+
+def is_visible(folder: str) -> bool:
+    return folder[0] != "." and folder.lower() not in _NOT_THE_LIBRARY
 
 
 def has_image_suffix(name: str) -> bool:
@@ -86,7 +89,7 @@ def walk(
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        folders[:] = sorted(filter(is_visible, folders))
         if depth is not None and len(Path(parent).relative_to(top).parts) >= depth:
             folders.clear()
         for name in sorted(files):
@@ -96,7 +99,7 @@ def walk(
 
 def subfolders(folder: Path) -> list[Path]:
     with os.scandir(folder) as items:
-        return sorted(Path(item.path) for item in items if item.name[0] != "." and item.is_dir())
+        return sorted(Path(item.path) for item in items if is_visible(item.name) and item.is_dir())
 
 
 def is_near(name: str, table: Path, given: str | None) -> bool:

@@ -37,6 +37,7 @@ def joined(parts: Mapping[str, Listing], reading: Reading) -> Listing:
             continue
         first.texts += [text for text in entry.texts if text not in first.texts]
         first.absent += entry.absent
+        first.sidecars += entry.sidecars
         first.group = first.group or entry.group
         first.aliases = tuple(dict.fromkeys((*first.aliases, *entry.aliases)))
         if entry.split:

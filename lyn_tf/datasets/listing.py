@@ -41,6 +41,7 @@ class Entry:
     texts: list[str] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
     features: Callable[[], np.ndarray] | None = None
+    sidecars: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ class Listing:
                     f"{place}: an annotation has {len(text):,} characters, over the limit of "
                     f"{MAX_ANNOTATION_LENGTH:,}; shorten it, or look for an unclosed quote"
                 )
+            if "\0" in text:  # JSON can hold it, but no text file, table or XMP can
+                text = text.replace("\0", " ")
             if not text.isascii():  # JSON can hold half of a character, which UTF-8 cannot
                 text = re.sub("[\ud800-\udfff]", "\ufffd", text)
             text = text.strip()

@@ -82,6 +82,17 @@ def spelling_key(tag: str) -> str:
     return unicodedata.normalize("NFC", tag).lower()
 
 
+@lru_cache(maxsize=65536)
+def folded(text: str) -> str:
+    """Text as it is compared: without letter case, and with single spaces."""
+    return spaced(text).casefold()
+
+
+def spaced(text: str) -> str:
+    """Text with single spaces, in one Unicode form."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
 def speller(known: Iterable[str]) -> Callable[[str], str]:
     """Writes a tag as it is known, if that differs only in case."""
     usual = {spelling_key(tag): tag for tag in sorted(known)}

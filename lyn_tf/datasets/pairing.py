@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lyn_tf.datasets.images import (
     IMAGE_SUFFIXES,
+    RAW_SUFFIXES,
     UNREAD_SUFFIXES,
     is_image_folder,
     is_text_folder,
@@ -18,6 +19,7 @@ from lyn_tf.datasets.listing import Listing, split_in, split_named
 from lyn_tf.datasets.records import Skipped
 
 _NOT_SIDECARS = re.compile(r"(readme|licen[cs]e)\b.*|notes|classes|labels|train|val|valid|test")
+_DUPLICATE = re.compile(r"_\d\d(?=\.\w+$)")  # darktable's second edit of a.jpg is a_01.jpg.xmp
 
 
 class Pairs:
@@ -57,6 +59,21 @@ class Pairs:
     def path(self, name: str) -> str:
         return f"{self.home}/{name}"
 
+    @cached_property
+    def _unread(self) -> list[str]:
+        return list(walk(self.home, UNREAD_SUFFIXES))
+
+    @cached_property
+    def raw_twins(self) -> dict[str, list[str]]:
+        """For each picture with a raw file of its name, that file's own files: `a.cr2.xmp`."""
+        raws = [path for path in self._unread if path.lower().endswith(RAW_SUFFIXES)]
+        by_stem = {file.rpartition(".")[0]: file for file in self._all} if raws else {}
+        found: dict[str, list[str]] = defaultdict(list)
+        for raw in raws:
+            found[raw.rpartition(".")[0]] += filter(None, [by_stem.get(raw)])
+        stems = ((name, self.path(stem_of(name))) for name in self.pictures if raws)
+        return {name: found[stem] for name, stem in stems if stem in found}
+
     def cover_most_pictures(self) -> bool:
         return bool(self.files) and 2 * len(self.files) > len(self.pictures)
 
@@ -70,11 +87,13 @@ class Pairs:
     def orphans(self) -> list[Skipped]:
         """The files without a picture. Those of a picture that is not read go with its report."""
         stems = {file: file.rpartition(".")[0] for file in self._all if file not in self.paired}
-        unread = list(walk(self.home, UNREAD_SUFFIXES)) if stems else []
+        unread = self._unread if stems else []
         told = {*unread, *(path.rpartition(".")[0] for path in unread)}
+        pictures = set(map(self.path, self.pictures)) if stems else set()
         return [
             Skipped(file, "no image has this file's name")
             for file, stem in stems.items()
+            if _DUPLICATE.sub("", stem) not in pictures
             if stem not in told and not _NOT_SIDECARS.fullmatch(stem.rpartition("/")[2].lower())
         ]
 

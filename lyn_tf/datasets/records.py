@@ -23,10 +23,15 @@ class Example:
     `image` is a file, a loader of encoded bytes, or None where the data has no pictures.
     `features` loads the user's own floats in place of an image: [width] or [regions, width].
     `aliases` are other ids by which a results file may name the image, such as COCO's numbers.
-    `content` is the SHA-256 of the image or the features, once that has been computed.
+    `sidecars` are the files of its own from which its annotations were read.
     `absent` are tags that the data says are not true of it. Any other tag is unknown, unless
     a reviewer said that the annotations are `complete`. `reviewed` are the tags that a reviewer
     accepted or rejected.
+
+    The hashes are empty until the example has been `identified`. `content` is that of the file's
+    bytes, or of the features. `rendering` is that of all that the encoder sees, and so ignores
+    metadata. `picture` also stays through a turn and, in a collection, through a new save.
+    `earlier` are the other hashes by which a collection has known the picture.
     """
 
     name: str
@@ -39,6 +44,15 @@ class Example:
     absent: tuple[str, ...] = ()
     complete: bool = False
     reviewed: tuple[str, ...] = ()
+    sidecars: tuple[str, ...] = ()
+    rendering: bytes = b""
+    picture: bytes = b""
+    earlier: tuple[bytes, ...] = ()
+
+    @property
+    def hashes(self) -> list[str]:
+        """Each hash by which a run may remember it."""
+        return [each.hex() for each in (self.picture, self.content, *self.earlier) if each]
 
     def read(self) -> bytes:
         """The encoded image. Raises OSError if it cannot be had."""

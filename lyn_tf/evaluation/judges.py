@@ -12,12 +12,13 @@ from lyn_tf.console import progress
 from lyn_tf.datasets import Example
 from lyn_tf.datasets.selection import draw
 from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 from lyn_tf.metrics import Scores
 from lyn_tf.models.language_model import load_language_model
 from lyn_tf.runtime import choose_compute
 from lyn_tf.text import tokenize
 from lyn_tf.vision.encoders import load_encoder
-from lyn_tf.vision.source import EncoderSource, cache_folder
+from lyn_tf.vision.source import EncoderSource
 from lyn_tf.vision.text_tower import TextTower
 
 # The second of each pair judges a run that used the first.

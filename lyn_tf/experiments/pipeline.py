@@ -123,7 +123,7 @@ def _planned(
     """
     if "out" in settings:
         raise LynError("out is chosen for each run: remove it, and give `lyn run --out DIR`")
-    resolved = {"export": False} | anchored(settings, root) | overrides
+    resolved = {"export": False, "answers": False} | anchored(settings, root) | overrides
     sources = [run for run in earlier if run.variant and run.variant == settings.get("init_from")]
     if sources:
 

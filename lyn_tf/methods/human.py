@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from lyn_tf.collection.fingerprints import content_of
 from lyn_tf.datasets import Example
 from lyn_tf.datasets.selection import draw
 from lyn_tf.errors import LynError
 from lyn_tf.inference.prediction import Prediction
 from lyn_tf.methods.job import Job
 from lyn_tf.runs import Run
-from lyn_tf.vision.contents import content_of
 from lyn_tf.vision.features import Features
 
 

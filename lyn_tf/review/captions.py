@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Protocol
 
+from lyn_tf.collection.collection import Collection
 from lyn_tf.datasets import Example
-from lyn_tf.review.collection import NEIGHBORS, Json, Review, Suggestion, folded
+from lyn_tf.datasets.meaning import folded
+from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
 
 SHOWN = 6
 
@@ -30,8 +31,8 @@ class CaptionModel(Protocol):
 class CaptionReview(Review):
     """A picture is done once it has a caption, from the data or from an answer."""
 
-    def __init__(self, run_path: Path, model: CaptionModel) -> None:
-        super().__init__(run_path, model.examples)
+    def __init__(self, collection: Collection, model: CaptionModel) -> None:
+        super().__init__(collection, model.examples)
         self._model, self._writer = model, ThreadPoolExecutor(1)
         self._lists: dict[int, Future[Sequence[str]]] = {}
         self._done = {picture for picture in self.order if self.labels(picture)}

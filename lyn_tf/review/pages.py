@@ -1,19 +1,18 @@
 """The web application: one page, and the JSON that its scripts ask for."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol
 
 from flask import Flask, abort, render_template, request
 from werkzeug.wrappers import Response
 
-from lyn_tf.datasets import Example
+from lyn_tf.collection.decisions import ON_THE_PAGE, Entry, check_label
 from lyn_tf.errors import LynError
 from lyn_tf.reports.pictures import thumbnail
-from lyn_tf.review.answers import Entry, Kind, check_label
-from lyn_tf.review.collection import Json, Review
+from lyn_tf.review.state import Json, Review
 from lyn_tf.review.tags import LIKELY, TagReview
 from lyn_tf.web import Access, guarded_application
 
@@ -44,7 +43,6 @@ def application(
     title: str,
     noun: str,
     audit: Callable[[], Sequence[Finding]],
-    files: Mapping[str, Example] | None = None,
 ) -> Flask:
     """Builds the page.
 
@@ -54,7 +52,6 @@ def application(
         title: the run's name.
         noun: what the task calls a label.
         audit: lists the probable mistakes. It is called once, when the user first asks.
-        files: the pictures by name, if the examples of `review` hold only features.
     """
     app = guarded_application(__name__, access)
     findings, auditing = cache(audit), threading.Lock()
@@ -138,7 +135,7 @@ def application(
     @app.get(f"/pictures/<any({', '.join(SIDES)}):size>/<content>")
     def pixels(size: str, content: str) -> Response:
         example = review.examples[picture_of(content)]
-        data = thumbnail(files.get(example.name) if files else example, SIDES[size], 82)
+        data = thumbnail(example, SIDES[size], 82)
         if data is None:
             abort(404, "This picture cannot be read.")
         # The address holds the picture's hash, so what it shows never changes.
@@ -199,12 +196,13 @@ def _key(sent: Any) -> str:
 
 def _entry(sent: Any) -> Entry:
     """The picture need not be in the collection: it may have left since the page showed it."""
-    kind, value = sent["kind"], sent["value"]
-    if kind not in get_args(Kind) or not isinstance(value, bool | None):
+    kind, value, how = sent["kind"], sent["value"], sent.get("how", ON_THE_PAGE[1])
+    is_known = kind in ("answer", "complete", "never") and how in ON_THE_PAGE
+    if not (is_known and isinstance(value, bool | None)):
         raise ValueError
     label = "" if kind == "complete" else check_label(sent["label"], "This text")
     if kind == "never":
-        return Entry(kind, label=label, value=value)
+        return Entry(kind, label=label, value=value, how=how)
     if len(content := bytes.fromhex(sent["content"])) != 32:
         raise ValueError
-    return Entry(kind, content, str(sent["image"]), label, value)
+    return Entry(kind, content, str(sent["image"]), label, value, how)

@@ -1,19 +1,19 @@
 """The answers as a CSV table, with the columns `image`, `label` and `decision`."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry, check_label
 from lyn_tf.datasets import Example
+from lyn_tf.datasets.meaning import folded, spaced
 from lyn_tf.datasets.readers.cells import rows_of
 from lyn_tf.errors import LynError
 from lyn_tf.files import check_replaceable, csv_text, write_text
-from lyn_tf.review.answers import AnswerFile, Entry, check_label
-from lyn_tf.review.collection import folded
 from lyn_tf.tasks import TASKS
 from lyn_tf.textfiles import read_text
 
@@ -42,7 +42,7 @@ def check_export(path: Path) -> None:
     check_replaceable(path, [_HEADER], "table of answers")
 
 
-def export_answers(run_path: Path, path: Path, examples: Iterable[Example]) -> int:
+def export_answers(decisions: Decisions, path: Path, examples: Iterable[Example]) -> int:
     """Writes all that is in force, and counts the rows.
 
     A picture among `examples` gets the name that it has now, and any other its name when answered.
@@ -50,11 +50,11 @@ def export_answers(run_path: Path, path: Path, examples: Iterable[Example]) -> i
     check_export(path)
     names = defaultdict(list)
     for example in examples:
-        names[example.content].append(example.name)
+        names[example.picture].append(example.name)
     rows = []
-    for kind, content, image, label, value in _in_force(run_path):
-        if content in names and image not in names[content]:
-            image = names[content][0]
+    for kind, picture, image, label, value, _ in decisions.in_force():
+        if picture in names and image not in names[picture]:
+            image = names[picture][0]
         cells = (
             ANY_PICTURE if kind == "never" else image,
             OTHER_TAGS if kind == "complete" else label,
@@ -94,31 +94,30 @@ def read_table(path: Path, encoding: str | None = None) -> list[Row]:
 
 
 def import_answers(
-    run_path: Path,
-    path: Path,
-    rows: Iterable[Row],
-    examples: Sequence[Example],
-    *,
-    is_tagging: bool,
-    allow_missing: bool = False,
+    collection: Collection, path: Path, rows: Iterable[Row], *, allow_missing: bool = False
 ) -> Counter[str]:
-    """Stores all of the `rows` of the table `path`, or none.
+    """Stores all of the `rows` of the table `path` in a surveyed collection, or none.
 
     Returns:
         How many rows were `new`, `changed` an answer, were `unchanged`, were `undecided`, or
         named a `missing` picture.
     """
-    earlier, counts = _in_force(run_path), Counter[str]()
-    pictures = _Names({e.image: e.content for e in earlier} | {e.name: e.content for e in examples})
-    known = [(e.content, label) for e in examples for label in (*e.annotations, *e.absent)]
-    spellings = _Spellings([*known, *((e.content, e.label) for e in earlier)], is_tagging)
+    decisions, examples, counts = collection.decisions, collection.examples, Counter[str]()
+    earlier, is_tagging = decisions.in_force(), TASKS[decisions.task].is_tagging
+    pictures = _Names({e.image: e.picture for e in earlier} | {e.name: e.picture for e in examples})
+    known = [(e.picture, label) for e in examples for label in (*e.annotations, *e.absent)]
+    spellings = _Spellings([*known, *((e.picture, e.label) for e in earlier)], is_tagging)
+
+    def subject(entry: Entry) -> tuple[str, bytes, str]:
+        return entry.kind, entry.picture, decisions.key(entry.label)
+
     entries: dict[tuple[str, bytes, str], tuple[Entry, int]] = {}
     for row in rows:
         place = f"{path}, line {row.line}"
         if row.accepted is None:
             counts["undecided"] += 1
         elif entry := _entry(row, place, pictures, spellings):
-            first, line = entries.setdefault(_subject(entry), (entry, row.line))
+            first, line = entries.setdefault(subject(entry), (entry, row.line))
             if first.value != entry.value:
                 raise LynError(
                     f"{place}: line {line} decides the opposite about {row.label[:60]!r} for the "
@@ -131,11 +130,20 @@ def import_answers(
                 f"{place}: the run's data has no picture {row.image[:200]!r}; mend the name, "
                 "or leave such rows out with --allow-missing"
             )
-    before = {_subject(entry): entry.value for entry in earlier}
-    differing = [entry for key, (entry, _) in entries.items() if before.get(key) != entry.value]
+    before = {subject(entry): entry for entry in earlier}
+
+    def is_in_force(key: tuple[str, bytes, str], entry: Entry) -> bool:
+        """To accept a label that is held, or that came by an edit, is to have it written."""
+        old, is_held = before.get(key), key[2] in decisions.of(entry.picture).held
+        is_asked_for = old and not (entry.value and (is_held or old.how == BY_EDIT))
+        return bool(old and is_asked_for and old.value == entry.value)
+
+    differing = [entry for key, (entry, _) in entries.items() if not is_in_force(key, entry)]
     if differing:
-        AnswerFile(run_path).record(differing)
-    counts.update("changed" if _subject(entry) in before else "new" for entry in differing)
+        collection.record(differing)
+        answered = {entry.picture for entry in differing}
+        collection.remember(example for example in examples if example.picture in answered)
+    counts.update("changed" if subject(entry) in before else "new" for entry in differing)
     counts["unchanged"] = len(entries) - len(differing)
     return counts
 
@@ -187,8 +195,7 @@ class _Spellings:
                 spellings.append(label)
 
     def _key(self, content: bytes, label: str) -> object:
-        spaced = unicodedata.normalize("NFC", " ".join(label.split()))
-        return content, folded(label) if self.is_tagging else spaced
+        return content, folded(label) if self.is_tagging else spaced(label)
 
 
 def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Entry | None:
@@ -207,15 +214,6 @@ def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Ent
     if is_complete:
         return Entry("complete", *found)
     return Entry("answer", *found, spellings.of(found[0], row.label), row.accepted)
-
-
-def _in_force(run_path: Path) -> list[Entry]:
-    _, entries = AnswerFile(run_path).changes()
-    return [e for e in entries if e.value or (e.kind == "answer" and e.value is not None)]
-
-
-def _subject(entry: Entry) -> tuple[str, bytes, str]:
-    return entry.kind, entry.content, entry.label
 
 
 def _parts(name: str) -> list[str]:

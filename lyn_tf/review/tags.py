@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from lyn_tf.collection.collection import Collection
 from lyn_tf.datasets import Example
-from lyn_tf.review.collection import NEIGHBORS, Json, Review, Suggestion
+from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
 
 LIKELY = 0.5
 FEWEST_SHOWN, MOST_SHOWN = 8, 30  # suggestions for one picture
@@ -43,8 +43,8 @@ class TagModel(Protocol):
 class TagReview(Review):
     """A picture and a tag are *open* while neither the data nor the user has said anything."""
 
-    def __init__(self, run_path: Path, model: TagModel) -> None:
-        super().__init__(run_path, model.examples)
+    def __init__(self, collection: Collection, model: TagModel) -> None:
+        super().__init__(collection, model.examples)
         self._model, self._retraining = model, threading.Lock()
         self._asked, self._wanted = model.worth_asking(_ASKED_AT_ONCE), _ASKED_AT_ONCE
         self._take_model()
@@ -127,6 +127,7 @@ class TagReview(Review):
             model.confidences,
             model.scale,
         )
+        self.learn_spellings(self._tags)
         self._ids = {label: tag for tag, label in enumerate(self._tags)}
         self._added = set[str]()  # for completion, until the model knows them
         self._open: np.ndarray = np.zeros(self._confidences.shape, bool)

@@ -31,9 +31,10 @@ from lyn_tf.textfiles import parse_json, read_text
 VERSION = 1
 CHECKPOINT_VERSION = 2  # version 1 has each variable under its name, and version 2 under its path
 EVALUATION_VERSION = 1
-SPLITS_VERSION = 1
+SPLITS_VERSION = 2  # version 1 has the hashes of files, and version 2 those of pictures
 UPDATES_VERSION = 1
-INPUTS_VERSION = 1
+INPUTS_VERSION = 2  # likewise
+COLLECTION_VERSION = 1
 KEPT_CHECKPOINTS = 2
 _ENCODER = {"name": str, "weights": str, "size": int, "precision": str}
 
@@ -49,25 +50,48 @@ class Description:
     width: int  # of the features
     data_digest: str  # of the training and validation examples
     objective: str | None = None  # the repr of the user's own, if one was given
+    revision: int = 0  # the collection's last action that the run learns from
 
 
 @dataclass(frozen=True)
 class Splits:
-    """What `splits.json` holds. A picture is named by its SHA-256."""
+    """What `splits.json` holds. A picture is named by any of its hashes."""
 
     contents: dict[str, list[str]]  # the pictures of each split
     digests: dict[str, str]  # of each split's pictures with their annotations
     inherited: list[str]  # the pictures that the run of --init-from trained on
+    names: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # in each split
 
     @cached_property
     def trained_on(self) -> set[str]:
         return {*self.contents["train"], *self.inherited}
 
+    def split_of(self, example: Example) -> str | None:
+        """That of the same picture, or else of its name, as after a new save."""
+        by_hash, by_name = self._indices
+        known = (by_hash[each] for each in example.hashes if each in by_hash)
+        return next(known, None) or by_name.get(example.name)
+
+    @cached_property
+    def _indices(self) -> list[dict[str, str]]:
+        parts = self.contents, self.names
+        return [{x: s for s in reversed(SPLITS) for x in part.get(s, ())} for part in parts]
+
+
+@dataclass(frozen=True)
+class KnownCollection:
+    """What `collection.json` holds: where the run's collection was last looked for."""
+
+    folder: str
+    root: str
+    is_chosen: bool  # by --collection
+    existed: bool
+
 
 class Run:
     """A run: its folder, the settings that it was trained with, and the formats of its files.
 
-    `path` is what the user names, and holds their answers. `folder` holds the files of one model:
+    `path` is what the user names. `folder` holds the files of one model:
     it is `path` for the model of `lyn train`, and `path/updates/N` for that of update N.
     """
 
@@ -192,8 +216,8 @@ class Run:
             _check_kinds(saved, {"width": int, "data_digest": str})
             if saved["encoder"] is not None:
                 _check_kinds(saved["encoder"], _ENCODER)
-            return Description(config, *data, saved.get("objective"))
-        except (KeyError, TypeError, AttributeError):
+            return Description(config, *data, saved.get("objective"), int(saved.get("revision", 0)))
+        except (KeyError, TypeError, AttributeError, ValueError):
             raise self._damaged(self.folder / "run.json") from None
 
     @cached_property
@@ -279,13 +303,30 @@ class Run:
                 {"version": SPLITS_VERSION} | dataclasses.asdict(splits),
             )
 
-    def inputs(self) -> str | None:
-        """A hash of all the data that this model was given, unless it is older than this record."""
+    def inputs(self) -> tuple[int, str] | None:
+        """A format's version, and a hash of all the data that this model was given, if known."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             saved = json.loads((path := self.folder / "inputs.json").read_bytes())
             check_version(saved["version"], INPUTS_VERSION, path)
-            return saved["digest"]
+            return saved["version"], saved["digest"]
         return None
+
+    def known_collection(self) -> KnownCollection | None:
+        if not (path := self.path / "collection.json").is_file():
+            return None
+        try:
+            saved = json.loads(path.read_bytes())
+            check_version(saved.pop("version"), COLLECTION_VERSION, path)
+            _check_kinds(saved, {"folder": str, "root": str, "is_chosen": bool, "existed": bool})
+            return KnownCollection(**saved)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise LynError(f"{path} is damaged: remove it") from None
+
+    def note_collection(self, known: KnownCollection) -> None:
+        is_writable = self.writes and self.exists() and os.access(self.path, os.W_OK)
+        if is_writable and known != self.known_collection():
+            saved = {"version": COLLECTION_VERSION} | dataclasses.asdict(known)
+            write_json(self.path / "collection.json", saved)
 
     def record_inputs(self, digest: str) -> None:
         if self.writes:

@@ -13,12 +13,13 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.cluster import Cluster
+from lyn_tf.collection.fingerprints import Fingerprint, fingerprints_of
 from lyn_tf.console import progress
 from lyn_tf.datasets import Example, Skipped
+from lyn_tf.datasets.features import with_whole
 from lyn_tf.errors import LynError
-from lyn_tf.vision.contents import contents_of
 from lyn_tf.vision.encoders import Encoder
-from lyn_tf.vision.features import Features, with_whole
+from lyn_tf.vision.features import Features
 from lyn_tf.vision.headers import DAMAGED
 from lyn_tf.vision.pixels import decode
 from lyn_tf.vision.quantizing import INT8
@@ -128,8 +129,9 @@ def encode_images(
 
     Each worker of a `cluster` encodes its share first. Where they have one store, that is all.
     """
-    found = contents_of(examples, store.cache)
-    contents = [each if isinstance(each, bytes) else _unreadable(each) for each in found]
+    found = fingerprints_of(examples, store.cache)
+    contents = [x.content if isinstance(x, Fingerprint) else _unreadable(x) for x in found]
+    store.recognize(content for content in contents if isinstance(content, bytes))
     reasons: dict[bytes, str] = {}
 
     def fill(index: int, count: int) -> None:

@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from lyn_tf.datasets.features import with_whole
+
 STATISTICS_SAMPLE = 4096
 
 
@@ -88,9 +90,3 @@ class Features:
         floor = 0.1 * deviation.mean(axis=1, keepdims=True)
         deviation = np.maximum(deviation, np.where(floor > 1e-7, floor, 1))
         return mean.astype(np.float32), deviation.astype(np.float32)
-
-
-def with_whole(array: np.ndarray) -> np.ndarray:
-    """A user's [width] or [regions, width] as rows: the mean of the regions, then the regions."""
-    regions = np.atleast_2d(np.asarray(array, np.float32))
-    return np.concatenate([regions.mean(axis=0, keepdims=True), regions])

@@ -1,29 +1,23 @@
 """Where a run's features come from: its encoder, loaded only when needed, or the user."""
 
 import dataclasses
-import os
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from lyn_tf.cluster import Cluster
+from lyn_tf.collection.fingerprints import content_of
 from lyn_tf.datasets import Example, Skipped
 from lyn_tf.errors import LynError
-from lyn_tf.vision.contents import content_of
 from lyn_tf.vision.encoders import Encoder, EncoderKey, load_encoder
 from lyn_tf.vision.extraction import Encoded, ImageEncoder, encode_images
 from lyn_tf.vision.features import Features
 from lyn_tf.vision.store import FeatureStore
 
 _FEW = 8
-
-
-def cache_folder(given: str | None) -> Path:
-    return Path(given or os.environ.get("LYN_CACHE_DIR") or platformdirs.user_cache_path("lyn_tf"))
 
 
 class EncoderSource:

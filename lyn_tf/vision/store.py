@@ -13,12 +13,13 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from lyn_tf.collection.fingerprints import same_renderings
 from lyn_tf.files import atomic, sweep, write_json
 from lyn_tf.vision.encoders import EncoderKey
 from lyn_tf.vision.features import Features
@@ -44,6 +45,12 @@ class FeatureStore:
 
     def __contains__(self, content: bytes) -> bool:
         return content in self._places
+
+    def recognize(self, contents: Iterable[bytes]) -> None:
+        """Gives a file the features of any that differed from it only in its metadata."""
+        for new, old in same_renderings({c for c in contents if c not in self}, self.cache):
+            if old in self:
+                self._places.setdefault(new, self._places[old])
 
     def refresh(self) -> None:
         """Opens the shards that have appeared, whoever wrote them."""

@@ -74,7 +74,9 @@ class TunedSource(_Part):
     ) -> Encoded:
         """Only the last blocks are run for an image whose activations are stored."""
         store, below = FeatureStore(folder, self.key), FeatureStore(folder, self.below.key)
-        known = (example.content for example in examples if example.content)
+        known = [example.content for example in examples if example.content]
+        store.recognize(known)
+        below.recognize(known)
         lacking = list(dict.fromkeys(c for c in known if c in below and c not in store))
         if lacking:
             self._finish(lacking, below, store)

@@ -1,18 +1,15 @@
-"""Joins the answers of `lyn review` to a run's data."""
+"""Joins a collection's answers to a run's data."""
 
 import dataclasses
-from collections import defaultdict
-from pathlib import Path
 
-from lyn_tf.datasets import SPLITS, Dataset, Example
+from lyn_tf.collection.decisions import BY_EDIT, Decisions
+from lyn_tf.datasets import Dataset, Example
 from lyn_tf.datasets.meaning import speller
-from lyn_tf.review.answers import complete_pictures, read_answers
 from lyn_tf.runs import Run
-from lyn_tf.runtime import import_tensorflow
 
 
-def with_answers(dataset: Dataset, run_path: Path) -> Dataset:
-    """The data as the answers correct it. An answer follows its picture by content.
+def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
+    """The data of a surveyed collection, as the answers correct it.
 
     Accepted labels join the annotations. Rejected ones leave them, and a rejected tag is `absent`.
     A picture that gets its first label trains, unless the data or the run holds it, or a copy of
@@ -20,45 +17,49 @@ def with_answers(dataset: Dataset, run_path: Path) -> Dataset:
 
     Call it after `for_training`, which would otherwise thin the accepted labels too.
     """
-    answers, complete = read_answers(run_path), complete_pictures(run_path)
-    if not answers and not complete:
+    if not decisions.pictures:
         return dataset
 
-    run, said = Run(run_path), defaultdict[bytes, dict[str, bool]](dict)
-    ignores_case = run.task.is_tagging and not run.config.keep_case
-    spell = speller(tag for e in dataset.examples if ignores_case for tag in e.annotations)
-    for answer in answers:
-        said[answer.content][spell(answer.label)] = answer.accepted
+    key, ignores_case = decisions.key, run.task.is_tagging and not run.config.keep_case
+    answered = (e.label for d in decisions.pictures.values() for e in d.answers.values())
+    spell_new = speller(answered if ignores_case else ())
+    spell = speller({tag for e in dataset.examples if ignores_case for tag in e.annotations})
+    splits = {example.picture: example.split for example in dataset.examples}
 
-    import_tensorflow(run.config.onednn)
-    from lyn_tf.workflow.holding_out import identified
-
-    pool = identified([*dataset.examples, *dataset.unlabelled], run)
-    remembered = run.splits.contents if run.splits else {}
-    splits = {bytes.fromhex(c): s for s in reversed(SPLITS) for c in remembered.get(s, ())}
-    splits |= {example.content: example.split for example in pool if example.annotations}
-
-    def answered(example: Example) -> Example:
-        if example.content not in said and example.content not in complete:
+    def corrected(example: Example) -> Example:
+        if not (decided := decisions.of(example.picture)).said:
             return example
-        verdicts = said[example.content]
-        labels = [label for label in example.annotations if verdicts.get(label, True)]
-        labels += [label for label, yes in verdicts.items() if yes and label not in labels]
-        split = example.split or splits.get(example.content, "train" if labels else "")
-        example = dataclasses.replace(example, annotations=tuple(labels), split=split)
+        answers = {k: (spell(spell_new(e.label)), e) for k, e in decided.answers.items()}
+        labels = [
+            x for x in example.annotations if decisions.answer(example.picture, x) is not False
+        ]
+        given = set(map(key, labels))
+        labels += [label for k, (label, e) in answers.items() if e.value and k not in given]
+        split = example.split or splits.get(example.picture) or _remembered(run, example)
+        split = split or ("train" if labels else "")
         if not run.task.is_tagging:
-            return example
-        verdicts = dict.fromkeys(example.absent, False) | verdicts
+            return dataclasses.replace(example, annotations=tuple(labels), split=split)
+        absent = {
+            key(tag): tag for tag in example.absent if not decisions.answer(example.picture, tag)
+        }
+        absent |= {k: label for k, (label, e) in answers.items() if not e.value}
         return dataclasses.replace(
             example,
-            absent=tuple(label for label, yes in verdicts.items() if not yes),
-            complete=example.complete or example.content in complete,
-            reviewed=tuple(said[example.content]),
+            annotations=tuple(labels),
+            split=split,
+            absent=tuple(absent.values()),
+            complete=example.complete or bool(decided.complete),
+            # Nobody was asked about a tag that they typed into another program.
+            reviewed=tuple(x for x, e in answers.values() if not (e.value and e.how == BY_EDIT)),
         )
 
-    pool = sorted(map(answered, pool), key=lambda example: example.name)
+    pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)
     return dataclasses.replace(
         dataset,
         examples=tuple(example for example in pool if example.annotations),
         unlabelled=tuple(example for example in pool if not example.annotations),
     )
+
+
+def _remembered(run: Run, example: Example) -> str | None:
+    return run.splits.split_of(example) if run.splits else None

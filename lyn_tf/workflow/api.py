@@ -19,10 +19,12 @@ from lyn_tf.metrics.captions import checked_metrics
 from lyn_tf.registry import METHODS
 from lyn_tf.runs import Run
 from lyn_tf.runtime import import_tensorflow
+from lyn_tf.workflow.answered import with_answers
+from lyn_tf.workflow.collecting import note_collection, open_collection
 from lyn_tf.workflow.inputs import (
+    capped,
     check_name,
     for_training,
-    read_data,
     read_whole,
     require_split,
     require_training_data,
@@ -75,13 +77,21 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
         'scenes'
     """
     run = run_to_train(config, objective, writes=place_in_cluster()[0] == 0)
-    config, dataset = run.config, read_data(run.config)
+    config, collection = run.config, open_collection(run) if run.config.answers else None
+    if collection and run.exists():
+        collection.rewind(run.description.revision)
+    dataset = capped(collection.dataset if collection else read_whole(config), config)
     if not (run.exists() or config.labels_from):  # or sidecars added later would be read instead
         run.config = config = filled(config, labels_from=dataset.labels_from)
-    seen = for_training(dataset, config)
+    seen, revision = for_training(dataset, config), 0
+    if collection:
+        seen, revision = (
+            with_answers(seen, collection.decisions, run),
+            collection.decisions.revision,
+        )
     for note in dataset.notes:
         say(note)
-    require_training_data(dataset)
+    require_training_data(seen)
     with run.claim():
         import_tensorflow(config.onednn)
         from lyn_tf.workflow import encoding, stages
@@ -89,7 +99,9 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
         cluster, exported = join(), None
         with cluster.watched():
             source = encoding.source_of(run)
-            metrics = train_and_validate(run, source, seen, dataset, cluster, objective)
+            metrics = train_and_validate(run, source, seen, dataset, cluster, objective, revision)
+            if collection:
+                note_collection(run, collection)
             if run.writes and config.export and METHODS[config.method].exports:
                 exported = stages.export(run, source, export_folder(run, config.export_to))
             cluster.wait()  # a worker that left early would look like one that crashed
@@ -103,10 +115,11 @@ def train_and_validate(
     dataset: Dataset,
     cluster: Cluster,
     objective: "Objective | None" = None,
+    revision: int = 0,
 ) -> dict[str, Any]:
     """Trains on `seen`, or resumes, and gives the chief the validation scores.
 
-    `dataset` also has the annotations that training may not see.
+    `dataset` also has the annotations that training may not see. `revision` is the collection's.
     """
     from lyn_tf.evaluation.evaluate import evaluate_predictor
     from lyn_tf.evaluation.neighbors import warn_if_beaten
@@ -115,7 +128,7 @@ def train_and_validate(
     if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
         check(run.config, seen)
     seen = holding_out.with_contents(seen, run)
-    job = stages.prepare(run, source, seen, cluster, objective)
+    job = stages.prepare(run, source, seen, cluster, objective, revision)
     method, metrics = method_module(run.config), dict[str, Any]()  # now that the tagger is chosen
     if not run.inputs():
         run.record_inputs(holding_out.inputs_digest(seen, run))
@@ -186,7 +199,7 @@ def evaluate_into(
     config = opened.config
     wanted = checked_metrics(metrics or usual_metrics(config), metrics_of(config))
     opened.require_model()
-    whole = read_whole(config)
+    whole = open_collection(opened).dataset if config.answers else read_whole(config)
     if opened.task.is_tagging and not config.keep_case:
         whole = respelled(whole, opened.tags.forms)
     if split not in whole.hashed:

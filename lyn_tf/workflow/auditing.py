@@ -11,15 +11,16 @@ import numpy as np
 from lyn_tf.auditing import CANDIDATES, Finding, audit_captions, audit_tags, centered, duplicates
 from lyn_tf.auditing.labels import Names
 from lyn_tf.auditing.spelling import TagList
+from lyn_tf.collection.decisions import BY_EDIT
 from lyn_tf.config.stored import filled
 from lyn_tf.datasets import Dataset
 from lyn_tf.datasets.meaning import speller
 from lyn_tf.errors import LynError
-from lyn_tf.review.answers import read_answers
 from lyn_tf.runs import Run
 from lyn_tf.runtime import import_tensorflow
 from lyn_tf.text import Tags
 from lyn_tf.workflow.answered import with_answers
+from lyn_tf.workflow.collecting import open_collection
 from lyn_tf.workflow.inputs import read_whole
 
 if TYPE_CHECKING:
@@ -37,12 +38,13 @@ def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
         overrides: settings that say which data to read, or what to compute with.
     """
     run = (run if isinstance(run, Run) else Run(run)).with_settings(**overrides)
-    whole = read_whole(run.config)
+    collection = open_collection(run)
+    whole, decisions = collection.dataset, collection.decisions
     import_tensorflow(run.config.onednn)
     from lyn_tf.neighbors.index import find_neighbors
     from lyn_tf.workflow import encoding, holding_out
 
-    dataset = with_answers(holding_out.with_remembered_splits(run, whole), run.path)
+    dataset = with_answers(holding_out.with_remembered_splits(run, whole), decisions, run)
     source = encoding.source_of(run)
     published = copy.copy(run)  # fine-tuned blocks have learned the wrong labels too
     published.encoder_weights = None
@@ -59,12 +61,16 @@ def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
     neighbors = find_neighbors(points, CANDIDATES, run.config.index, contents)
     found += duplicates(examples, points, neighbors)
 
-    content_of = {example.name: example.content for example in examples}
-    accepted = {(each.content, each.label) for each in read_answers(run.path) if each.accepted}
+    accepted = {
+        (example.name, key)
+        for example in examples
+        for key, entry in decisions.of(example.picture).answers.items()
+        if entry.value and entry.how != BY_EDIT
+    }
     kept = (
         dataclasses.replace(each, score=round(each.score, 4))
         for each in sorted(found, key=lambda each: (-each.score, each.image, each.label))
-        if each.kind != "mismatch" or (content_of[each.image], each.label) not in accepted
+        if each.kind != "mismatch" or (each.image, decisions.key(each.label)) not in accepted
     )
     return list(kept)
 

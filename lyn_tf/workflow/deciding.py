@@ -11,6 +11,7 @@ from lyn_tf.config.config import AUTO, OF_THE_LINEAR_TAGGER, Config
 from lyn_tf.config.fields import flag
 from lyn_tf.config.stored import filled, given_names
 from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 from lyn_tf.models.decoder import Decoder
 from lyn_tf.models.word_prior import PROMPT
 from lyn_tf.registry import (
@@ -27,7 +28,6 @@ from lyn_tf.text import Tags, Vocabulary, tokenize
 from lyn_tf.text.english import is_english
 from lyn_tf.text.novelty import novelty
 from lyn_tf.vision.encoders import EncoderKey
-from lyn_tf.vision.source import cache_folder
 from lyn_tf.vision.text_tower import TextTower, has_text_tower
 
 # Up to so many images, a validation split is too small to choose the epoch. Up to so many captions,

@@ -9,11 +9,12 @@ from lyn_tf.config.stored import filled
 from lyn_tf.console import say
 from lyn_tf.datasets import Dataset, Example
 from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 from lyn_tf.runs import Run
 from lyn_tf.runtime import Compute, choose_compute
 from lyn_tf.vision.encoders import load_encoder, stored_key
 from lyn_tf.vision.extraction import Encoded, own_features
-from lyn_tf.vision.source import EncoderSource, cache_folder
+from lyn_tf.vision.source import EncoderSource
 from lyn_tf.workflow.fine_tuning import as_trained
 from lyn_tf.workflow.holding_out import identified
 

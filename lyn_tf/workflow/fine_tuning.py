@@ -10,13 +10,14 @@ from lyn_tf.config.config import Config
 from lyn_tf.console import say
 from lyn_tf.datasets import Example
 from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 from lyn_tf.methods import method_module
 from lyn_tf.methods.fine_tuning import discard_checkpoints, tuned_blocks
 from lyn_tf.methods.job import Job
 from lyn_tf.registry import LINEAR, METHODS
 from lyn_tf.runs import Run
 from lyn_tf.vision.quantizing import Arrays
-from lyn_tf.vision.source import EncoderSource, cache_folder
+from lyn_tf.vision.source import EncoderSource
 from lyn_tf.vision.store import FeatureStore
 from lyn_tf.vision.tuned import Activations, TunedSource
 

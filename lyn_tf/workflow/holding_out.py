@@ -5,20 +5,23 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lyn_tf.collection import fingerprints
 from lyn_tf.config.stored import READING
 from lyn_tf.console import say
 from lyn_tf.datasets import SPLITS, Dataset, Example
 from lyn_tf.errors import LynError
+from lyn_tf.files import cache_folder
 from lyn_tf.grammar.corpus import corpus_text
 from lyn_tf.runs import Run, Splits
 from lyn_tf.textfiles import read_text
-from lyn_tf.vision.contents import content_of, contents_of
-from lyn_tf.vision.extraction import Encoded
-from lyn_tf.vision.source import cache_folder
 from lyn_tf.workflow.inputs import capped
+
+if TYPE_CHECKING:
+    from lyn_tf.vision.extraction import Encoded
 
 # Features that were computed anew may differ by this share of their spread over the training set.
 SAME_PICTURE = 0.01
@@ -26,12 +29,7 @@ _AT_ONCE = 2048
 
 
 def identified(examples: Sequence[Example], run: Run) -> list[Example]:
-    """Gives each example its `content`. What cannot be read is reported when it is encoded."""
-    contents = contents_of(examples, cache_folder(run.config.cache_dir))
-    return [
-        dataclasses.replace(e, content=found) if isinstance(found, bytes) and not e.content else e
-        for e, found in zip(examples, contents, strict=True)
-    ]
+    return fingerprints.identified(examples, cache_folder(run.config.cache_dir))
 
 
 def with_contents(dataset: Dataset, run: Run) -> Dataset:
@@ -41,11 +39,18 @@ def with_contents(dataset: Dataset, run: Run) -> Dataset:
     return dataclasses.replace(dataset, examples=examples, unlabelled=tuple(unlabelled))
 
 
-def inputs_digest(dataset: Dataset, run: Run) -> str:
-    """Of a data set `with_contents`. It changes with anything that could change the model."""
+def was_given(model: Run, dataset: Dataset, run: Run) -> bool:
+    """Whether `model` was trained on a data set `with_contents`, as `run` now reads it."""
+    stored = model.inputs()
+    return bool(stored and stored[1] == inputs_digest(dataset, run, of_files=stored[0] == 1))
+
+
+def inputs_digest(dataset: Dataset, run: Run, *, of_files: bool = False) -> str:
+    """Changes with anything that could change the model, and `of_files` with any metadata too."""
     digest = hashlib.sha256()
     for e in dataset.examples + (dataset.unlabelled if run.task.is_tagging else ()):
-        said = [e.name, e.content.hex(), e.split, e.annotations, e.absent, e.complete]
+        pixels = e.content if of_files else e.rendering
+        said = [e.name, pixels.hex(), e.split, e.annotations, e.absent, e.complete]
         digest.update(json.dumps(said).encode())
     for path in filter(None, (run.config.extra_tags, run.config.fully_tagged)):
         digest.update(json.dumps(read_text(path)).encode())
@@ -62,9 +67,10 @@ def splits_of(run: Run, examples: Sequence[Example]) -> Splits:
     start = _start_of(run)
     inherited = start.splits.trained_on if start and start.splits else set()
     return Splits(
-        {split: [e.content.hex() for e in part] for split, part in parts.items()},
+        {split: [e.hashes[0] for e in part] for split, part in parts.items()},
         {split: _digest(part) for split, part in parts.items()},
         sorted(inherited),
+        {split: [e.name for e in part] for split, part in parts.items()},
     )
 
 
@@ -78,7 +84,8 @@ def as_remembered(run: Run, whole: Dataset, split: str) -> tuple[Dataset, list[E
     examples = identified(dataset.split(split), run)
     if not run.splits or split not in whole.hashed:
         return dataset, examples
-    if {e.content.hex() for e in examples if e.content} == set(run.splits.contents[split]):
+    remembered = [run.splits.split_of(e) for e in examples if e.content]
+    if remembered == [split] * len(run.splits.contents[split]):
         return dataset, examples
     dataset = with_remembered_splits(run, whole)
     return dataset, dataset.split(split)
@@ -86,23 +93,21 @@ def as_remembered(run: Run, whole: Dataset, split: str) -> tuple[Dataset, list[E
 
 def with_remembered_splits(run: Run, whole: Dataset) -> Dataset:
     """The run's share of `whole`, `identified`, as `as_remembered` divides it."""
-    contents = run.splits.contents if run.splits else {}
-    was = {c: own for own in reversed(whole.hashed) for c in contents.get(own, ())}
-    if not was:
+    if not (run.splits and whole.hashed):
         dataset = capped(whole, run.config)
         return dataclasses.replace(dataset, examples=tuple(identified(dataset.examples, run)))
     pool, known, moved = identified(whole.examples, run), set(), 0
     for place, example in enumerate(pool):
-        if example.split in whole.hashed and (own := was.get(example.content.hex())):
-            pool[place] = dataclasses.replace(example, split=own)
+        if example.split in whole.hashed and (own := run.splits.split_of(example)) in whole.hashed:
             known.add(example.name)
-            moved += own != example.split
+            if own != example.split:
+                pool[place], moved = dataclasses.replace(example, split=own), moved + 1
     if moved:
         say(f"{moved:,} images keep the splits that they had in training, whatever their names.")
     return capped(dataclasses.replace(whole, examples=tuple(pool)), run.config, first=known)
 
 
-def unseen(run: Run, data: Encoded, split: str) -> Encoded:
+def unseen(run: Run, data: "Encoded", split: str) -> "Encoded":
     """Leaves out of a held-out split each picture that the run's weights were trained on."""
     if split == "train" or not (seen := _trained_on(run, data)).any():
         return data
@@ -139,21 +144,21 @@ def _start_of(run: Run) -> Run | None:
     return start if start and start.exists() else None
 
 
-def _trained_on(run: Run, data: Encoded) -> np.ndarray:
+def _trained_on(run: Run, data: "Encoded") -> np.ndarray:
     """A run without a record of contents is asked through its training vectors."""
     seen, asked, each = np.zeros(len(data.examples), bool), set(), run
     while each.folder.resolve() not in asked:
         asked.add(each.folder.resolve())
         if each.splits:
-            trained = each.splits.trained_on
-            seen |= [content_of(example).hex() in trained for example in data.examples]
+            trained, examples = each.splits.trained_on, identified(data.examples, run)
+            seen |= [not trained.isdisjoint(example.hashes) for example in examples]
         elif each.has_training_set() and each.description.width == data.features.width:
             seen |= _among_training_vectors(each, data)
         each = _start_of(each) or each
     return seen
 
 
-def _among_training_vectors(run: Run, data: Encoded) -> np.ndarray:
+def _among_training_vectors(run: Run, data: "Encoded") -> np.ndarray:
     """The user's own features are never computed anew, so they must be equal."""
     theirs, ours = run.training_vectors(), data.features.vectors(range(len(data.examples)))
     if run.description.encoder is None:

@@ -27,7 +27,11 @@ def read_data(config: Config) -> Dataset:
 
 
 def read_whole(config: Config) -> Dataset:
-    dataset = read(config.data, config)
+    """The data as its files give it, whatever a collection knows."""
+    return of_the_task(read(config.data, config), config)
+
+
+def of_the_task(dataset: Dataset, config: Config) -> Dataset:
     if dataset.task not in (None, config.task):
         raise LynError(f"{dataset.source} holds {dataset.task}: train with --task {dataset.task}")
     return dataset

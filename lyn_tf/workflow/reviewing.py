@@ -1,63 +1,44 @@
 """Joins a run to the page of `lyn review`. TensorFlow must have been imported."""
 
-import dataclasses
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
-from lyn_tf import datasets
-from lyn_tf.datasets import Example
+from lyn_tf.collection.collection import Collection
 from lyn_tf.errors import LynError
 from lyn_tf.inference.protocol import GoesByName
 from lyn_tf.inference.training_index import load_projection
 from lyn_tf.methods import method_module
 from lyn_tf.review.captions import CaptionReview
-from lyn_tf.review.collection import Review
 from lyn_tf.review.coverage import Coverage
+from lyn_tf.review.state import Review
 from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.workflow import encoding
-from lyn_tf.workflow.holding_out import identified
-from lyn_tf.workflow.inputs import read_data, read_whole
+from lyn_tf.workflow.inputs import capped
 from lyn_tf.workflow.suggesting import TagSuggester
 
 _EMBEDDED_AT_ONCE = 4096
 
 
-def open_review(run: Run) -> Review:
+def open_review(run: Run, collection: Collection) -> Review:
     """Encodes the pictures that the feature store lacks, and loads the run's model."""
+    if run.config.features and not any(example.image for example in collection.examples):
+        raise LynError(
+            f"{run.path} was trained on --features, and the page needs the pictures: "
+            "give their folder with --images"
+        )
     if run.task.is_tagging:
-        return TagReview(run.path, TagSuggester(run))
-    return CaptionReview(run.path, CaptionWriter(run))
-
-
-def collection(run: Run) -> list[Example]:
-    """Every readable picture of the run's data, labelled or not, with its `content`."""
-    whole = read_whole(run.config)
-    return [e for e in identified([*whole.examples, *whole.unlabelled], run) if e.content]
-
-
-def picture_files(run: Run) -> dict[str, Example] | None:
-    """For a run on the user's own features, the pictures behind them by name. Otherwise None."""
-    if run.config.features is None:
-        return None
-    config = dataclasses.replace(run.config, features=None, allow_missing=True, strict=False)
-    with suppress(datasets.NoImages):
-        found = datasets.read(config.data, config)
-        return {example.name: example for example in (*found.examples, *found.unlabelled)}
-    raise LynError(
-        f"{run.path} was trained on --features, and the page needs the pictures: "
-        "give their folder with --images"
-    )
+        return TagReview(collection, TagSuggester(run, collection))
+    return CaptionReview(collection, CaptionWriter(run, collection))
 
 
 class CaptionWriter:
     """A run that writes, as the page's `CaptionModel`. Pictures are compared in r(·)'s space."""
 
-    def __init__(self, run: Run) -> None:
-        dataset, shipped = read_data(run.config), run.shipped()
+    def __init__(self, run: Run, collection: Collection) -> None:
+        dataset, shipped = capped(collection.dataset, run.config), run.shipped()
         encoded = encoding.encode_collection(run, encoding.source_of(run), dataset)
         self.examples, self._features = encoded.examples, encoded.features
         self._predictor = method_module(shipped.config).load(shipped)
@@ -79,6 +60,6 @@ class CaptionWriter:
 
     def neighbors(self, picture: int, count: int) -> list[int]:
         ranked = self._training[np.argsort(self._training_vectors @ -self._vectors[picture])]
-        own = self.examples[picture].content
-        others = (int(place) for place in ranked if self.examples[place].content != own)
+        own = self.examples[picture].picture
+        others = (int(place) for place in ranked if self.examples[place].picture != own)
         return list(islice(others, count))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from lyn_tf.datasets import Example, Skipped
+from lyn_tf.files import cache_folder
 from lyn_tf.inference.prediction import Prediction
 from lyn_tf.inference.protocol import GoesByName
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run
-from lyn_tf.vision.source import cache_folder
 from lyn_tf.vision.store import FeatureStore
 from lyn_tf.workflow.encoding import compute_of, encode, source_of
 from lyn_tf.workflow.fine_tuning import as_trained

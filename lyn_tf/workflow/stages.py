@@ -29,7 +29,7 @@ from lyn_tf.workflow import fine_tuning
 from lyn_tf.workflow.deciding import decided, word_vectors
 from lyn_tf.workflow.encoding import compute_of, encode, encode_readable
 from lyn_tf.workflow.fine_tuning import as_trained
-from lyn_tf.workflow.holding_out import identified, splits_of
+from lyn_tf.workflow.holding_out import identified, splits_of, was_given
 from lyn_tf.workflow.inputs import require_split
 from lyn_tf.workflow.tag_inputs import untagged_sample, with_extra_tags
 
@@ -40,13 +40,15 @@ def prepare(
     dataset: Dataset,
     cluster: Cluster,
     objective: Objective | None = None,
+    revision: int = 0,
 ) -> Job:
     """Encodes the training and validation data, and describes the run in its folder."""
     config, compute = run.config, compute_of(run.config)
     if run.task.is_tagging:
         with_extra_tags(Tags([]), config)  # a mistake in the file should not wait for the encoder
     examples = identified(dataset.split("train") + dataset.split("val"), run)
-    _check_before_encoding(run, examples, dataset)
+    is_the_same = run.exists() and was_given(run, dataset, run)  # though its metadata may be new
+    _check_before_encoding(run, examples, dataset, is_the_same)
     if not run.exists():
         fine_tuning.check(
             _decide(run, source, dataset.split("train"), objective), source
@@ -61,7 +63,8 @@ def prepare(
     if not run.exists():
         run.config = config = _decide(run, source, train.examples, objective)
     key, own = source.to_json() if source else None, repr(objective) if objective else None
-    description = Description(config, key, train.features.width, encoded.digest(), own)
+    digest = run.description.data_digest if is_the_same else encoded.digest()
+    description = Description(config, key, train.features.width, digest, own, revision)
     _check_workers(description, cluster)
     if run.exists() and run.description.data_digest != description.data_digest:
         raise _other_data(run, dataset, {item.place for item in encoded.skipped})
@@ -130,7 +133,9 @@ def export(run: Run, source: EncoderSource | None, to: Path) -> Path:
     return version
 
 
-def _check_before_encoding(run: Run, examples: Sequence[Example], dataset: Dataset) -> None:
+def _check_before_encoding(
+    run: Run, examples: Sequence[Example], dataset: Dataset, is_the_same: bool
+) -> None:
     """Finds from the files' bytes alone the mistakes that would otherwise show hours later."""
     readable = [example for example in examples if example.content]
     train, val = ({e.content for e in readable if e.split == split} for split in ("train", "val"))
@@ -144,7 +149,7 @@ def _check_before_encoding(run: Run, examples: Sequence[Example], dataset: Datas
         skipped = {json.loads(line)["place"] for line in lines}
         kept = [example for example in readable if example.name not in skipped]
         digests = (digest_of(part, [e.content for e in part]) for part in (kept, readable))
-        if run.exists() and run.description.data_digest not in digests:
+        if run.exists() and not is_the_same and run.description.data_digest not in digests:
             raise _other_data(run, dataset, skipped)
 
 

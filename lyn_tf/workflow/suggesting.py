@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
+from lyn_tf.collection.collection import Collection
 from lyn_tf.datasets import Example
 from lyn_tf.methods.linear_tagger import chosen_trial, evidence_of, inherited
 from lyn_tf.registry import LINEAR
-from lyn_tf.review.answers import complete_pictures, read_answers
 from lyn_tf.runs import Run
 from lyn_tf.tagging.learning import Learner
 from lyn_tf.tagging.questions import worth_asking
@@ -19,7 +19,7 @@ from lyn_tf.vision.text_tower import has_text_tower
 from lyn_tf.workflow import encoding
 from lyn_tf.workflow.answered import with_answers
 from lyn_tf.workflow.deciding import word_vectors
-from lyn_tf.workflow.inputs import for_training, read_data
+from lyn_tf.workflow.inputs import capped, for_training
 
 
 class TagSuggester:
@@ -35,10 +35,11 @@ class TagSuggester:
         scale: a sentence on what set their scale.
     """
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, collection: Collection) -> None:
         run.require_model()
+        self._decisions = collection.new_decisions()
         self._run, self._source = run, encoding.source_of(run)
-        dataset = for_training(read_data(run.config), run.config)
+        dataset = for_training(capped(collection.dataset, run.config), run.config)
         self._data = encoding.encode_collection(run, self._source, dataset).without_regions()
         self.examples = self._data.examples
         self._dataset = dataclasses.replace(
@@ -47,7 +48,7 @@ class TagSuggester:
             unlabelled=tuple(e for e in self.examples if not e.annotations),
         )
         self._tags, self._is_linear = run.tags, run.config.tagger == LINEAR
-        if self._is_linear and not (read_answers(run.path) or complete_pictures(run.path)):
+        if self._is_linear and not any(self._decisions.of(e.picture).said for e in self.examples):
             self._gather(self.examples)
             shipped = run.shipped()
             self._rate(LinearTagger.from_arrays(shipped.best()), shipped.tags)
@@ -56,7 +57,8 @@ class TagSuggester:
 
     def retrain(self) -> None:
         """Fits the tagger anew to the data and the answers, with the run's settings."""
-        run, answered = self._run, with_answers(self._dataset, self._run.path)
+        self._decisions.refresh()
+        run, answered = self._run, with_answers(self._dataset, self._decisions, self._run)
         by_name = {example.name: example for example in (*answered.examples, *answered.unlabelled)}
         self._gather([by_name[example.name] for example in self.examples])
         trial = chosen_trial(run) if self._is_linear else None

@@ -23,9 +23,11 @@ from lyn_tf.methods import method_module
 from lyn_tf.registry import METHODS
 from lyn_tf.runs import Run
 from lyn_tf.runtime import import_tensorflow
+from lyn_tf.workflow import holding_out
 from lyn_tf.workflow.answered import with_answers
 from lyn_tf.workflow.api import export_folder, quick_metrics, train_and_validate
-from lyn_tf.workflow.inputs import for_training, read_whole, require_training_data
+from lyn_tf.workflow.collecting import open_collection
+from lyn_tf.workflow.inputs import for_training, require_training_data
 from lyn_tf.workflow.settings import absolute_paths
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ _WHICH_DATA = (
     "labelled_images",
     *OF_THE_LINEAR_TAGGER,
 )
-SETTINGS = (*_WHICH_DATA, "export", "export_to", "cache_dir", *names_in(HARDWARE))
+SETTINGS = (*_WHICH_DATA, "collection", "export", "export_to", "cache_dir", *names_in(HARDWARE))
 DECIDING = ("cider", "map", "precision_at_5")  # the first of these that the method gives
 
 
@@ -85,25 +87,26 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
             raise LynError(
                 f"{run.path} was trained with an objective of your own: call `fit` with a new `out`"
             )
-        whole = read_whole(run.config)
+        collection = open_collection(run, is_its_own=True)
+        whole = collection.dataset
         if run.task.is_tagging and not run.config.keep_case:
             whole = respelled(whole, run.tags.forms)
-        import_tensorflow(run.config.onednn)
-        from lyn_tf.workflow import encoding, holding_out
-
         in_files = holding_out.with_contents(holding_out.with_remembered_splits(run, whole), run)
-        seen = with_answers(for_training(in_files, run.config), run.path)
-        inputs = holding_out.inputs_digest(seen, run)
-        if _was_given(run, run, inputs):
+        seen = with_answers(for_training(in_files, run.config), collection.decisions, run)
+        if _was_given(run, run, seen):
             return Updated(run.update, run.update)
         require_training_data(seen)
         _tell_what_changed(run, seen)
 
-        cluster, source, number = join(), encoding.source_of(run), _next_number(run, inputs)
+        import_tensorflow(run.config.onednn)
+        from lyn_tf.workflow import encoding
+
+        cluster, source, number = join(), encoding.source_of(run), _next_number(run, seen)
         new = Run(path, update=number)
         config = new.config if new.exists() else run.config
-        new.config = filled(config, **{name: getattr(run.config, name) for name in SETTINGS})
-        scores = train_and_validate(new, source, seen, in_files, cluster)
+        kept = {name: getattr(run.config, name) for name in SETTINGS}
+        new.config, revision = filled(config, **kept, answers=True), collection.decisions.revision
+        scores = train_and_validate(new, source, seen, in_files, cluster, revision=revision)
         metric = next(key for key in DECIDING if scores.get(key) is not None)
         comparison = _compare(run, new, metric, source, in_files, seen)
         if comparison.is_worse and not allow_worse:
@@ -138,14 +141,14 @@ def _with_settings(run: Run, settings: dict[str, Any]) -> Run:
     return run
 
 
-def _was_given(model: Run, run: Run, inputs: str) -> bool:
+def _was_given(model: Run, run: Run, inputs: Dataset) -> bool:
     """Whether `model` was trained on `inputs`, which it read where and as `run` now reads them."""
-    if model.inputs() != inputs or not model.exists():
+    if not (model.exists() and holding_out.was_given(model, inputs, run)):
         return False
     return all(getattr(model.description.config, k) == getattr(run.config, k) for k in _WHICH_DATA)
 
 
-def _next_number(run: Run, inputs: str) -> int:
+def _next_number(run: Run, inputs: Dataset) -> int:
     """That of an update that was begun on these inputs, or else a free one."""
     newest = Run(run.path, update=run.newest_update())
     if newest.update == run.update:
@@ -162,9 +165,10 @@ def _tell_what_changed(run: Run, seen: Dataset) -> None:
     if not run.splits:
         return
     before = {content for split in run.splits.contents.values() for content in split}
-    now = {example.content.hex() for example in seen.examples if example.content}
+    known = (e.hashes for e in seen.examples if e.content)
+    now = {next((each for each in hashes if each in before), hashes[0]) for hashes in known}
     say(
-        f"Of {len(now):,} labelled pictures, {len(now - before):,} are new or changed since model "
+        f"Of {len(now):,} labelled pictures, {len(now - before):,} are new since model "
         f"{run.update}, and {len(before - now):,} of its own are gone."
     )
 
@@ -182,7 +186,7 @@ def _compare(
     An accepted label was mostly the old model's own suggestion, and would favor it. So it is a
     reference only where the reviewer said that the picture's tags are complete.
     """
-    from lyn_tf.workflow import encoding, holding_out
+    from lyn_tf.workflow import encoding
 
     own = {example.name: example.annotations for example in in_files.examples}
     examples = []

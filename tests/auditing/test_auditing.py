@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import answer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageEnhance
@@ -18,7 +19,6 @@ from lyn_tf.auditing import audit_captions, audit_tags, centered, duplicates, ev
 from lyn_tf.cli import main
 from lyn_tf.datasets import Example
 from lyn_tf.datasets.scenes import scene
-from lyn_tf.review.answers import Answer, record_answers
 from lyn_tf.workflow.auditing import audit
 
 WIDTH = 24
@@ -201,5 +201,5 @@ def test_the_command_lists_faults_until_they_are_answered(capsys):
     assert main(["audit", "run", "--csv", "labels.jsonl"]) == 2
 
     said = [(names[0], wrong, True), (names[1], "=1; 2", False)]
-    record_answers(Path("run"), [Answer(hashlib.sha256(drawn[a[0]]).digest(), *a) for a in said])
+    answer("run", said)
     assert {(each.image, each.label) for each in audit("run")}.isdisjoint(a[:2] for a in said)

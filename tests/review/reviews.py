@@ -14,9 +14,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from lyn_tf.datasets import Example
+from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.location import Location
+from lyn_tf.config.reading import Reading
+from lyn_tf.datasets import Dataset, Example
 from lyn_tf.datasets.scenes import COLORS, SHAPES, scene
-from lyn_tf.review.answers import read_answers
 from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.pages import application
 from lyn_tf.review.tags import TagReview
@@ -35,6 +37,27 @@ def truth(name):
     return set(scene(name).tags())
 
 
+def collection_in(folder, examples=(), task="tags"):
+    dataset, place = Dataset("set", "made", tuple(examples)), Location(folder / ".lyn", folder)
+    collection = Collection(dataset, Reading(task=task), place, folder / "cache")
+    collection.survey()
+    return collection
+
+
+def in_force(folder, kind):
+    """The entries of one kind, for any task."""
+    tasks = (collection_in(folder, task=task).decisions for task in ("tags", "caption"))
+    return [entry for each in tasks for entry in each.in_force() if entry.kind == kind]
+
+
+def never_suggested(folder):
+    return {entry.label for entry in in_force(folder, "never")}
+
+
+def complete_pictures(folder):
+    return {entry.picture for entry in in_force(folder, "complete")}
+
+
 def scenes(labels, folder=""):
     """The last ten have one label each."""
     return [
@@ -44,6 +67,7 @@ def scenes(labels, folder=""):
             tuple(labels(scene(name))[: name in LABELLED]),
             scene(name).draw,
             content=content(name),
+            picture=content(name),
         )
         for name in NAMES
     ]
@@ -68,7 +92,7 @@ class Tagger:
         )
 
     def retrain(self):
-        added = [answer.label for answer in read_answers(self.run_path) if answer.accepted]
+        added = [entry.label for entry in in_force(self.run_path, "answer") if entry.value]
         self.tags = list(dict.fromkeys(self.tags + added))
         self.confidences = self._confidences(seed=1)
 
@@ -106,9 +130,11 @@ def findings(examples):
 
 def made_application(kind, run_path, access=None, examples=None):
     if kind == "tags":
-        review, noun = TagReview(run_path, Tagger(run_path, examples)), "tag"
+        model, noun = Tagger(run_path, examples), "tag"
+        review = TagReview(collection_in(run_path, model.examples), model)
     else:
-        review, noun = CaptionReview(run_path, Writer()), "caption"
+        model, noun = Writer(), "caption"
+        review = CaptionReview(collection_in(run_path, model.examples, noun), model)
     audit = partial(findings, review.examples)
     return application(
         review, access or Access("lyn review"), title=HOSTILE, noun=noun, audit=audit
@@ -116,7 +142,7 @@ def made_application(kind, run_path, access=None, examples=None):
 
 
 def said(run_path):
-    return {(answer.image, answer.label): answer.accepted for answer in read_answers(run_path)}
+    return {(entry.image, entry.label): entry.value for entry in in_force(run_path, "answer")}
 
 
 @contextmanager

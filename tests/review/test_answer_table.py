@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from review.reviews import HOSTILE, content, said
+from review.reviews import HOSTILE, collection_in, content, said
 
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.datasets import Example
 from lyn_tf.errors import LynError
-from lyn_tf.review.answers import Answer, AnswerFile, Entry, record_answers
 from lyn_tf.review.table import export_answers, import_answers, read_table
 
 LABELS = {"a.jpg": ("New York",), "b.jpg": (), "x/c.jpg": (), "y/c.jpg": (), "=d.jpg": ()}
@@ -20,29 +20,32 @@ EXAMPLES = [Example(name, "", labels, content=content(name)) for name, labels in
 CLEAN = "image,label,decision\na.jpg,café,accept\nb.jpg,New York,reject\n"
 
 
+def opened(folder, is_tagging=True, examples=EXAMPLES):
+    folder.mkdir(exist_ok=True)
+    return collection_in(folder, examples, "tags" if is_tagging else "caption")
+
+
 def imported(folder, text, encoding="utf-8", is_tagging=True, **options):
     (path := folder / "typed.csv").write_bytes(text.encode(encoding))
-    return import_answers(
-        folder, path, read_table(path), EXAMPLES, is_tagging=is_tagging, **options
-    )
+    return import_answers(opened(folder, is_tagging), path, read_table(path), **options)
 
 
 def moved(source, target, is_tagging=True):
-    export_answers(source, path := source / "out.csv", EXAMPLES)
-    target.mkdir(exist_ok=True)
-    return import_answers(target, path, read_table(path), EXAMPLES, is_tagging=is_tagging)
+    collection = opened(source, is_tagging)
+    export_answers(collection.decisions, path := source / "out.csv", collection.examples)
+    return import_answers(opened(target, is_tagging), path, read_table(path))
 
 
-def test_all_three_kinds_move_to_another_run_and_stay_text(tmp_path):
+def test_all_three_kinds_move_to_another_collection_and_stay_text(tmp_path):
     entries = [
         Entry("answer", content("=d.jpg"), "=d.jpg", HOSTILE, True),
         Entry("answer", content("a.jpg"), "a.jpg", "cat", False),
         Entry("never", label="-dog"),
         Entry("complete", content("b.jpg"), "b.jpg"),
     ]
-    AnswerFile(tmp_path).record([*entries, Entry("never", label="cat", value=False)])
+    opened(tmp_path).record([*entries, Entry("never", label="cat", value=False)])
     assert moved(tmp_path, tmp_path / "other")["new"] == 4
-    assert AnswerFile(tmp_path / "other").changes() == (1, entries)
+    assert opened(tmp_path / "other").decisions.in_force() == entries
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [
             ["image", "label", "decision"],
@@ -52,23 +55,23 @@ def test_all_three_kinds_move_to_another_run_and_stay_text(tmp_path):
             ["b.jpg", "(any other tag)", "reject"],
         ]
     assert moved(tmp_path, tmp_path / "other")["unchanged"] == 4
-    assert AnswerFile(tmp_path / "other").changes()[0] == 1
+    assert opened(tmp_path / "other").decisions.revision == 1
 
 
 @given(st.text("a'\"=-,;\\ \né", min_size=1, max_size=8).map(str.strip).filter(bool))
 def test_any_label_comes_back_as_it_was(label):
     with tempfile.TemporaryDirectory() as name:
-        record_answers(folder := Path(name), [Answer(content("a.jpg"), "a.jpg", label, True)])
+        opened(folder := Path(name), False).record([Entry("answer", content("a.jpg"), "a", label)])
         moved(folder, folder / "other", is_tagging=False)
         assert said(folder / "other") == {("a.jpg", label): True}
 
 
 def test_a_moved_picture_gets_its_new_name_and_a_lost_one_keeps_its_last(tmp_path):
     imported(tmp_path, CLEAN)
-    now = [dataclasses.replace(EXAMPLES[0], name="new/a.jpg")]
-    export_answers(tmp_path, path := tmp_path / "out.csv", now)
+    now = opened(tmp_path, examples=[dataclasses.replace(EXAMPLES[0], name="new/a.jpg")])
+    export_answers(now.decisions, path := tmp_path / "out.csv", now.examples)
     assert [row.image for row in read_table(path)] == ["new/a.jpg", "b.jpg"]
-    assert import_answers(tmp_path, path, read_table(path), now, is_tagging=True)["unchanged"] == 2
+    assert import_answers(now, path, read_table(path))["unchanged"] == 2
 
 
 @pytest.mark.parametrize(
@@ -129,5 +132,5 @@ def test_another_table_is_neither_read_nor_replaced(tmp_path):
     with pytest.raises(LynError, match="no line of headings"):
         read_table(path)
     with pytest.raises(LynError, match="not an earlier table of answers"):
-        export_answers(tmp_path, path, EXAMPLES)
+        export_answers(opened(tmp_path).decisions, path, EXAMPLES)
     assert path.read_text() == "image,tags\na.jpg,cat\n"

@@ -1,7 +1,6 @@
 """`lyn review` on real runs."""
 
 import json
-import shutil
 import socket
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
@@ -9,7 +8,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 import pytest
 from helpers import TINY, write_scenes
-from review.reviews import said, served
+from review.reviews import served
 
 from lyn_tf import Config, fit, load
 from lyn_tf.cli import main
@@ -18,7 +17,8 @@ from lyn_tf.errors import LynError
 from lyn_tf.inference.training_index import TrainingIndex, load_projection
 from lyn_tf.runs import Run
 from lyn_tf.workflow import encoding
-from lyn_tf.workflow.reviewing import CaptionWriter, picture_files
+from lyn_tf.workflow.collecting import open_collection
+from lyn_tf.workflow.reviewing import CaptionWriter, open_review
 
 TABLE = "image,label,decision\nscene000.png,old,reject\nscene029.png,=new,accept\n"
 
@@ -36,7 +36,7 @@ def test_answers_move_by_table_and_follow_renamed_files(capsys):
     train("tags", lambda drawn: drawn.tags(), method="frequency")
     Path("typed.csv").write_text(TABLE + "gone.png,a,accept\n")
     assert main(["review", "run", "--import", "typed.csv"]) == 2
-    assert "typed.csv, line 4" in capsys.readouterr().err and said(Path("run")) == {}
+    assert "typed.csv, line 4" in capsys.readouterr().err and not Path("photos/.lyn").exists()
     assert main(["review", "run", "--import", "typed.csv", "--allow-missing", "--json"]) == 0
     counts = json.loads(capsys.readouterr().out)
     assert (counts["new"], counts["missing"]) == (2, 1)
@@ -45,7 +45,7 @@ def test_answers_move_by_table_and_follow_renamed_files(capsys):
     expected = TABLE.replace("=", "'=")
     assert main(["review", "run", "--export", "out.csv"]) == 0
     assert Path("out.csv").read_text("utf-8-sig") == expected.replace("scene029", "renamed")
-    shutil.rmtree("photos")
+    Path("photos/labels.csv").unlink()
     assert main(["review", "run", "--export", "out.csv"]) == 0
     assert Path("out.csv").read_text("utf-8-sig") == expected
 
@@ -53,7 +53,7 @@ def test_answers_move_by_table_and_follow_renamed_files(capsys):
 @pytest.mark.slow
 def test_the_writer_gives_the_runs_own_captions_and_neighbors(tiny):
     run = Run(tiny.run)
-    writer = CaptionWriter(run)
+    writer = CaptionWriter(run, open_collection(run, surveys=True))
     picture = next(place for place, e in enumerate(writer.examples) if e.split == "val")
     example = writer.examples[picture]
     assert writer.write(picture) == load(tiny).predict([example.read()])[0].captions
@@ -74,8 +74,9 @@ def test_a_run_on_features_shows_the_pictures_of_the_same_names():
     settings = {"data": "data/tags.csv", "features": "features.npz", "method": "frequency"}
     run = Run(fit(Config(**settings, task="tags", out="run", export=False)))
     with pytest.raises(LynError, match="--images"):
-        picture_files(run)
-    files = picture_files(run.with_settings(images="elsewhere/photos"))
+        open_review(run, open_collection(run, surveys=True))
+    found = open_collection(run.with_settings(images="elsewhere/photos"), surveys=True)
+    files = {example.name: example for example in found.examples}
     assert files[names[3]].read() == scene(names[3]).draw()
 
 

@@ -5,10 +5,18 @@ from urllib.parse import urlsplit
 
 import pytest
 from reports.browsing import WIDTHS, browser_page, fits
-from review.reviews import HOSTILE, NAMES, content, said, served, truth
+from review.reviews import (
+    HOSTILE,
+    NAMES,
+    complete_pictures,
+    content,
+    never_suggested,
+    said,
+    served,
+    truth,
+)
 
 from lyn_tf.datasets.scenes import scene
-from lyn_tf.review.answers import complete_pictures, never_suggested
 
 pytestmark = pytest.mark.slow
 SMALLEST_TARGET = 44  # pixels

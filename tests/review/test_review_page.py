@@ -14,14 +14,15 @@ from review.reviews import (
     LABELLED,
     NAMES,
     Tagger,
+    collection_in,
     content,
     made_application,
     said,
     scenes,
 )
 
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.datasets.scenes import scene
-from lyn_tf.review.answers import Answer, record_answers
 from lyn_tf.review.coverage import Coverage
 
 
@@ -115,7 +116,7 @@ def test_retraining_reorders_and_takes_in_an_added_tag(client):
 
 def test_answers_in_bulk_yield_to_those_given_elsewhere(tmp_path, client):
     one, two = client.grid("red")[:2]
-    record_answers(tmp_path, [Answer(content(one), one, "red", False)])
+    collection_in(tmp_path).record([Entry("answer", content(one), one, "red", False)])
     summary = client.record(rest=[entry(one, "red", True), entry(two, "red", True)])
     assert summary["kept"] == 1
     assert said(tmp_path) == {(one, "red"): False, (two, "red"): True}
@@ -168,7 +169,10 @@ def test_an_answered_finding_leaves_the_list(client):
         {"label": " "},
         {"label": "a" * 5001},
         {"label": "\ud800"},
+        {"label": "a\0b"},
         {"label": 1},
+        {"kind": "held"},
+        {"how": "edit"},
         {"value": "yes"},
         {"kind": "other"},
         {"content": "00"},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import events, write_scenes
+from helpers import answer, events, write_scenes
 from published import write_siglip
 from servers import b64, through_c_api
 
@@ -17,11 +17,11 @@ from lyn_tf.cli import main
 from lyn_tf.datasets.scenes import scene
 from lyn_tf.methods.linear_tagger import chosen_trial
 from lyn_tf.registry import LINEAR, METHODS
-from lyn_tf.review.answers import Answer, record_answers
 from lyn_tf.runs import Run
 from lyn_tf.tagging.tagger import LinearTagger
 from lyn_tf.tagging.trials import trials_of
 from lyn_tf.text import Tags
+from lyn_tf.workflow.collecting import open_collection
 from lyn_tf.workflow.suggesting import TagSuggester
 from lyn_tf.workflow.tag_inputs import with_extra_tags
 
@@ -99,7 +99,7 @@ def test_tuning_keeps_the_best_try_and_every_method_gets_as_many(guided):
 
 def test_answers_teach_the_suggester_and_a_rejected_tag_is_not_suggested_again(capsys):
     fitted = fit(Config(**SMALL | {"max_images": 120}, labelled_images=40, annotations_per_image=1))
-    model = TagSuggester(Run(fitted))
+    model = TagSuggester(run := Run(fitted), open_collection(run, surveys=True))
     true = np.array([[tag in scene(e.name).tags() for tag in model.tags] for e in model.examples])
     held_out = np.array([example.split == "test" for example in model.examples])
     before, asked = np.square(model.confidences - true)[held_out].mean(), model.worth_asking(400)
@@ -107,7 +107,7 @@ def test_answers_teach_the_suggester_and_a_rejected_tag_is_not_suggested_again(c
     pairs = [
         (model.examples[picture], model.tags[tag], true[picture, tag]) for picture, tag in asked
     ]
-    record_answers(fitted.run, [Answer(e.content, e.name, tag, bool(yes)) for e, tag, yes in pairs])
+    answer(fitted, [(example.name, tag, bool(yes)) for example, tag, yes in pairs])
     model.retrain()
     assert np.square(model.confidences - true)[held_out].mean() < before
     assert "400 yes or no answers" in model.scale and not {*asked} & {*model.worth_asking(400)}

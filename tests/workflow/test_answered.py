@@ -3,9 +3,11 @@
 import hashlib
 from pathlib import Path
 
+from review.reviews import collection_in
+
 from lyn_tf import Config
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.datasets import SPLITS, Dataset, Example
-from lyn_tf.review.answers import Answer, AnswerFile, Entry, record_answers
 from lyn_tf.runs import Description, Run, Splits
 from lyn_tf.text import Tags
 from lyn_tf.workflow.answered import with_answers
@@ -27,16 +29,17 @@ def answered(examples, answers, task="tags", held_out=(), complete=()):
     run.describe(Description(Config(task=task), None, 1, ""), Tags([]))
     contents = {"train": [], "val": [], "test": [content(name).hex() for name in held_out]}
     run.remember(Splits(contents, dict.fromkeys(SPLITS, ""), []))
-    record_answers(RUN, [Answer(content(p), "an old name", *said) for p, *said in answers])
-    AnswerFile(RUN).record(Entry("complete", content(picture)) for picture in complete)
-    parts = [tuple(e for e in examples if bool(e.annotations) == has) for has in (True, False)]
-    data = with_answers(Dataset("set", "made", *parts), RUN)
+    entries = [Entry("answer", content(p), "an old name", *said) for p, *said in answers]
+    collection = collection_in(RUN, examples, task)
+    collection.record([*entries, *(Entry("complete", content(picture)) for picture in complete)])
+    data = with_answers(collection.dataset, collection.decisions, run)
     return {e.name: e for e in data.examples + data.unlabelled}, [e.name for e in data.unlabelled]
 
 
 def test_without_answers_the_data_is_as_it_was():
     dataset = Dataset("set", "made", (example("a", "train", "sky"),))
-    assert with_answers(dataset, RUN) is dataset and not RUN.exists()
+    assert with_answers(dataset, collection_in(RUN).decisions, Run(RUN)) is dataset
+    assert not RUN.exists()
 
 
 def test_accepted_tags_are_added_and_rejected_ones_are_absent():

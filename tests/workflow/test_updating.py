@@ -1,17 +1,16 @@
 """`lyn update` learns from answers and files, and never loses or worsens the model in use."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
 
+import helpers
 import pytest
 from helpers import lines
 
 from lyn_tf import Config, LynError, evaluate, fit, load
 from lyn_tf.cli import main
 from lyn_tf.datasets.scenes import COLORS, scene
-from lyn_tf.review.answers import Answer, record_answers
 from lyn_tf.runs import Run
 from lyn_tf.vision import extraction
 from lyn_tf.workflow.updating import update
@@ -39,8 +38,7 @@ def colors(image):
 
 
 def answer(answers):
-    content = lambda image: hashlib.sha256(scene(image).draw()).digest()  # noqa: E731
-    record_answers(Path("run"), [Answer(content(a[0]), *a) for a in answers])
+    helpers.answer("run", answers)
 
 
 def training():
@@ -56,7 +54,8 @@ def trained(tmp_path_factory):
 
 @pytest.fixture
 def run(trained):
-    return Run(shutil.copytree(trained, "run"))
+    yield Run(shutil.copytree(trained, "run"))
+    shutil.rmtree(trained.parent / "set" / ".lyn", ignore_errors=True)
 
 
 def test_with_nothing_new_nothing_is_trained(run, capsys):
@@ -123,9 +122,9 @@ def test_an_accepted_suggestion_is_no_reference_but_a_rejection_counts(run):
         assert [line["tags"] for line in found[:2]] == [colors(first), colors(second)[1:]]
 
 
-def test_answers_set_the_scale_of_the_updated_tagger(trained, capsys):
+def test_answers_set_the_scale_of_the_updated_tagger(capsys):
     Path("full.txt").write_text(name(0))
-    data = trained.parent / "set" / "labels.jsonl"
+    data = write_set("set", 70, range(60))
     fit(Config(**QUICK | {"method": "mle"}, data=data, out="run", tune=False))
     answer((name(n), colors(name(n))[0], True) for n in range(60, 70))
     answer((image, min(COLORS.keys() - colors(image)), False) for image in [*training()][:10])

@@ -43,7 +43,7 @@ def read(pairs: Pairs, folder: Path, reading: Reading) -> Listing:
     for entry in listing.entries:
         for file in pairs.files.get(entry.name, ()):
             if file in texts:
-                entry.place = file
+                entry.place, entry.sidecars = file, (*entry.sidecars, file)
                 listing.add(entry.name, texts[file] or [""], file, image=entry.image)
     listing.skipped += pairs.orphans()
     return listing

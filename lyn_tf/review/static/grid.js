@@ -70,7 +70,7 @@ async function answer(index, value, { moveOn = false } = {}) {
   const card = place.cards[index];
   if (!card?.label) return;
   place.cursor = index;
-  await record(told(card, value), [entry("answer", card, value)]);
+  await record(told(card, value), [entry("answer", card, value, "grid")]);
   setValue(card, value);
   if (place.view !== "tag" && !place.cards.some((each) => each.value === null)) return load();
   if (moveOn) place.cursor = Math.min(index + 1, place.cards.length - 1);
@@ -80,7 +80,7 @@ async function answer(index, value, { moveOn = false } = {}) {
 async function answerRest(value) {
   const rest = place.cards.filter(isOpen);
   const text = `${value ? "accepted" : "rejected"} “${place.label}” for ${counted(rest.length, "picture")}`;
-  if (rest.length) await record(text, [], rest.map((card) => entry("answer", card, value)));
+  if (rest.length) await record(text, [], rest.map((card) => entry("answer", card, value, "grid")));
   await load();
 }
 

@@ -94,7 +94,7 @@ async function add(text) {
   const several = tagging && !knownLabels().includes(whole);
   const labels = (several ? whole.split(/[,;]/).map(spelling) : [whole]).filter(Boolean);
   if (!labels.length || !page.content) return;
-  const entries = labels.map((label) => entry("answer", { ...page, label }, true));
+  const entries = labels.map((label) => entry("answer", { ...page, label }, true, "typed"));
   // An edit takes the place of an answer, but never of a label in the user's files.
   if (editing?.value && editing.label !== whole) entries.push(entry("answer", editing, null));
   await record(`added “${labels.join(", ")}”`, entries);

@@ -99,7 +99,7 @@ function showUndo() {
 showUndo();
 addEventListener("pagehide", () => sessionStorage.setItem("actions", JSON.stringify(actions.slice(-UNDO_STEPS))));
 
-export const entry = (kind, { content, image, label }, value) => ({ kind, content, image, label, value });
+export const entry = (kind, { content, image, label }, value, how = "picture") => ({ kind, content, image, label, value, how });
 export const told = (card, value) => `${value === null ? "took back" : value ? "accepted" : "rejected"} “${card.label}”`;
 
 // Returns once the entries are on the server's disk, and otherwise ends the command.

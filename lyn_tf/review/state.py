@@ -1,15 +1,17 @@
 """A run's pictures with the user's answers laid over them: what the page shows for any task."""
 
 import threading
-import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.decisions import Entry
+from lyn_tf.console import say
 from lyn_tf.datasets import Example
-from lyn_tf.review.answers import AnswerFile, Entry
+from lyn_tf.datasets.meaning import folded
 
 NEIGHBORS = 4
 
@@ -21,20 +23,16 @@ class Suggestion(NamedTuple):
     confidence: float | None = None
 
 
-def folded(text: str) -> str:
-    """Text as it is compared: without letter case, and with single spaces."""
-    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
-
-
 class Review(ABC):
     """The state of a review. A subclass brings the suggestions of one kind of model.
 
-    A picture is a place in `examples`. Of several files with the same content, the first stands
-    for all. The answers are a copy of the file's, which `refresh` brings up to date, so other
-    processes may write to it too. Hold `lock` to use any of this from several threads.
+    A picture is a place in `examples`. Of several files of one picture, the first stands for all,
+    and `places` finds it by any of their hashes. The answers are a copy of the collection's, which
+    `refresh` brings up to date, so other processes may answer too. Hold `lock` to use any of this
+    from several threads.
     """
 
-    def __init__(self, run_path: Path, examples: Sequence[Example]) -> None:
+    def __init__(self, collection: Collection, examples: Sequence[Example]) -> None:
         self.lock = threading.RLock()
         self.examples = examples
         self.places: dict[bytes, int] = {}
@@ -42,17 +40,20 @@ class Review(ABC):
         self.answers: dict[int, dict[str, bool]] = defaultdict(dict)
         self.complete: set[int] = set()
         self.never: set[str] = set()
-        self._file, self._revision = AnswerFile(run_path), 0
+        self._collection, self._decisions = collection, collection.new_decisions()
+        self._unread, self._background = set(self._decisions.pictures), ThreadPoolExecutor(1)
+        self._spellings: dict[str, str] = {}
         self.answer_count = 0
         self._searched: dict[int, str] = defaultdict(str)
         for place, example in enumerate(examples):
-            picture = self.places.setdefault(example.content, place)
+            picture = self.places[example.content] = self.places.setdefault(example.picture, place)
+            self.learn_spellings(example.annotations)
             self.known[picture] |= dict.fromkeys(example.absent, False)
             self.known[picture] |= dict.fromkeys(example.annotations, True)
             self._searched[picture] += folded("\0".join([example.name, *example.annotations, ""]))
         # Pictures without labels need the user most, so they come first.
         self.order = sorted(
-            self.places.values(), key=lambda p: (any(self.known[p].values()), examples[p].name)
+            set(self.places.values()), key=lambda p: (any(self.known[p].values()), examples[p].name)
         )
         self._ranks = {picture: rank for rank, picture in enumerate(self.order)}
 
@@ -83,22 +84,25 @@ class Review(ABC):
     def expect(self, pictures: Sequence[int]) -> None:
         """Is told which pictures the user is looking at or will come to, in that order."""
 
+    def learn_spellings(self, labels: Iterable[str]) -> None:
+        """An answer is shown in the first spelling that is known of its label."""
+        for label in labels:
+            self._spellings.setdefault(self._decisions.key(label), label)
+
     def refresh(self) -> None:
-        self._revision, entries = self._file.changes(self._revision)
-        changed = set()
-        for entry in entries:
-            if entry.kind == "never":
-                (self.never.add if entry.value else self.never.discard)(entry.label)
-            elif (picture := self.places.get(entry.content)) is not None:
-                changed.add(picture)
-                if entry.kind == "complete":
-                    (self.complete.add if entry.value else self.complete.discard)(picture)
-                    continue
-                self.answer_count -= self.answers[picture].pop(entry.label, None) is not None
-                if entry.value is not None:
-                    self.answers[picture][entry.label] = entry.value
-                    self.answer_count += 1
-        if entries:
+        touched, self._unread = self._unread | self._decisions.refresh(), set()
+        changed = {self.places[each] for each in touched if each in self.places}
+        for picture in changed:
+            decided = self._decisions.of(self.examples[picture].picture)
+            self.answer_count += len(decided.answers) - len(self.answers[picture])
+            self.answers[picture] = {
+                self._spellings.get(key, entry.label): bool(entry.value)
+                for key, entry in decided.answers.items()
+            }
+            (self.complete.add if decided.complete else self.complete.discard)(picture)
+        if touched:
+            never = self._decisions.never
+            self.never = {self._spellings.get(self._decisions.key(each), each) for each in never}
             self._changed(changed)
 
     def record(self, key: str, entries: Sequence[Entry], rest: Sequence[Entry]) -> int:
@@ -107,14 +111,27 @@ class Review(ABC):
         `rest` was answered in bulk. It must not replace what was said since the page showed it,
         as in another tab.
         """
-        earlier = [self.answer(entry.content, entry.label) for entry in rest]
+        earlier = [self.answer(entry.picture, entry.label) for entry in rest]
         still_open = [entry for entry, value in zip(rest, earlier, strict=True) if value is None]
-        self._file.record([*entries, *still_open], key)
+        stated = [*entries, *still_open]
+        shown = {
+            e.picture: self.examples[self.places[e.picture]]
+            for e in stated
+            if e.picture in self.places
+        }
+        stated = [
+            e._replace(picture=shown[e.picture].picture) if e.picture in shown else e
+            for e in stated
+        ]
+        self._collection.record(stated, key)
+        self._background.submit(self._collection.remember, list(shown.values()))
+        for note in self._collection.take_notes():
+            say(note)
         self.refresh()
         return sum(value not in (None, e.value) for e, value in zip(rest, earlier, strict=True))
 
     def undo(self, key: str) -> None:
-        self._file.undo(key)
+        self._decisions.undo(key)
         self.refresh()
 
     def answer(self, content: bytes, label: str) -> bool | None:

@@ -1,18 +1,17 @@
 """From a folder, through training and answers, to written labels."""
 
 import csv
-import hashlib
 import json
 import shutil
 
 import pytest
-from applying.albums import exiftool, snapshot
-from helpers import TINY, flags, write_scenes
+from collection.albums import exiftool, picture, snapshot
+from helpers import TINY, answer, flags, write_scenes
 
 from lyn_tf.cli import main
 from lyn_tf.files import csv_text, write_text
-from lyn_tf.review.answers import Answer, record_answers
 from lyn_tf.runs import Run
+from lyn_tf.workflow.collecting import open_collection
 
 
 def trained(root, task):
@@ -29,10 +28,11 @@ def trained(root, task):
 @pytest.fixture(scope="module")
 def tagger(tmp_path_factory):
     run, photos = trained(tmp_path_factory.mktemp("tagger"), "tags")
-    content = hashlib.sha256((photos / "scene025.png").read_bytes()).digest()
     said = {"<i>=mine</i>": True, Run(run).tags.forms[0]: False}
-    record_answers(run, [Answer(content, "older name.png", *each) for each in said.items()])
-    record_answers(run, [Answer(b"x" * 32, "deleted.png", "lost", True)])
+    answer(run, [("scene025.png", *each) for each in said.items()])
+    picture(0).save(photos / "deleted.png")
+    answer(run, [("deleted.png", "lost", False)])
+    (photos / "deleted.png").unlink()
     return run, photos
 
 
@@ -51,7 +51,7 @@ def test_nothing_is_written_until_asked_and_undo_restores(tagger, apply):
     before = snapshot(photos)
     out, err = apply(run, "--to", "xmp")
     assert "scene025.png.xmp: + <i>=mine</i>" in out and "add --write" in out
-    assert "no longer holds: 1." in err and snapshot(photos) == before
+    assert "cannot be found: 1." in err and "deleted.png" in err and snapshot(photos) == before
 
     assert "Files written: 1 (1 new)" in apply(run, "--to", "xmp", "--write").out
     written = snapshot(photos)
@@ -67,7 +67,7 @@ def test_suggestions_are_written_from_the_least_confidence_up(tagger, apply, tmp
     run, photos = tagger
     apply(run, "--to", "csv", "--out", tmp_path / "t.csv", "--min-confidence", 0.15, "--write")
     rows = list(csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines()))
-    suggester = TagSuggester(Run(run))
+    suggester = TagSuggester(Run(run), open_collection(Run(run)))
     expected = {
         (example.name, tag): pytest.approx(confidence, abs=1e-4)
         for example, row in zip(suggester.examples, suggester.confidences, strict=True)
@@ -96,6 +96,8 @@ def test_mistakes_get_one_line(tagger, apply, tmp_path):
         ([run, "--to", "xmp", "--min-confidence", 80], "from 0 to 1"),
         ([run, "--to", "xmp", "--min-confidence", "nan"], "from 0 to 1"),
         ([run, "--to", "csv", "--out", photos / "labels.csv", "--write"], "not an earlier table"),
+        ([run, "--to", "embedded", "--out", tmp_path], "leave out --out"),
+        ([run, "--to", "xmp", "--collection", photos / "labels.csv"], "is a file"),
         ([run, "--to", "txt", "--out", photos / "labels.csv"], "need a folder"),
     ]:
         out, err = apply(*words, status=2)

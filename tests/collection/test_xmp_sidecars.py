@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from applying.albums import AWKWARD, Album, exiftool, snapshot
+from collection.albums import AWKWARD, Album, exiftool, snapshot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lyn_tf import datasets
-from lyn_tf.review.answers import AnswerFile, Entry
 
 SUBJECT, LIGHTROOM = "XMP-dc:Subject", "XMP-lr:HierarchicalSubject"
 DIGIKAM, MACHINE = "XMP-digiKam:TagsList", "XMP-lyn:MachineTags"
@@ -47,13 +46,17 @@ EDITED = """<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
+def described(text):
+    return {DESCRIPTION: text, "XMP-tiff:ImageDescription": text}
+
+
 def without(found, *keys):
     return {key: value for key, value in found.items() if key not in keys}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_keywords_join_a_sidecar_and_the_rest_of_it_stays(tmp_path, encoding):
-    album = Album(tmp_path)
+    album = Album(tmp_path, names=["a.jpg", "b.jpg", "b.png"])
     (album / "a.xmp").write_text(EDITED.replace("UTF-8", encoding.removesuffix("-sig")), encoding)
     shutil.copy(album / "a.xmp", tmp_path / "old.xmp")
     album.say("a.jpg", "dog", *AWKWARD)
@@ -63,11 +66,10 @@ def test_keywords_join_a_sidecar_and_the_rest_of_it_stays(tmp_path, encoding):
 
     old, a, b = exiftool(tmp_path / "old.xmp", album / "a.xmp", album / "b.jpg.xmp")
     assert a[SUBJECT] == ["zoo", "Dog", "Animals", "alley", *AWKWARD, "sky"]
-    assert a[LIGHTROOM] == ["zoo", "Animals|Dog", *AWKWARD, "sky"]
-    assert a[DIGIKAM] == ["zoo", "Animals/Dog", "alley", *AWKWARD, "sky"]
+    assert a[LIGHTROOM] == ["zoo", "Animals|Dog", *AWKWARD, "sky"] and DIGIKAM not in a
     assert a[MACHINE] == ["sky"]
     keys = (SUBJECT, LIGHTROOM, DIGIKAM, MACHINE)
-    assert without(a, *keys) == without(old, *keys) and len(without(a, *keys)) == 7
+    assert without(a, *keys) == without(old, *keys) and len(without(a, *keys)) == 6
     assert b"<!-- a remark -->" in (album / "a.xmp").read_bytes()
     assert b == {
         SUBJECT: ["Dog", "Rome"],
@@ -75,7 +77,7 @@ def test_keywords_join_a_sidecar_and_the_rest_of_it_stays(tmp_path, encoding):
         DIGIKAM: ["Animals/Dog", "Places/Rome"],
     }
     assert (album / "b.jpg.xmp").read_text("utf-8").count("<rdf:Bag>") == 2
-    album.journal.undo()
+    album.undo()
     assert snapshot(album.folder) == before
 
 
@@ -86,14 +88,14 @@ def test_the_machines_tags_follow_later_answers_and_the_users_own_stay(tmp_path)
     album.apply("xmp", machine={"a.jpg": tags})
     album.say("a.jpg", "good")
     album.say("a.jpg", "wrong", "zoo", yes=False)
-    AnswerFile(album.run).record([Entry("never", label="Barred")])
+    album.state("never", "", "Barred")
     again = {"a.jpg": ["wrong", "barred", "kept"]}
     left = album.apply("xmp", machine=again, rated=["good", "faded", "kept"])
     assert "'zoo' was rejected, but stays" in left
     (found,) = exiftool(album / "a.jpg.xmp")
     assert found[MACHINE] == ["foreign", "kept"]
     assert found[LIGHTROOM] == ["zoo", "Animals|Dog", "good", "foreign", "kept"]
-    assert found[SUBJECT][4:] == found[DIGIKAM][3:] == ["good", "foreign", "kept"]
+    assert found[SUBJECT][4:] == ["good", "foreign", "kept"]
 
 
 def test_a_description_replaces_only_the_machines_or_a_rejected_one(tmp_path):
@@ -102,28 +104,31 @@ def test_a_description_replaces_only_the_machines_or_a_rejected_one(tmp_path):
         (album / f"{name}.xmp").write_text(EDITED, "utf-8")
     album.say("a.jpg", "A new one")
     left = album.apply("xmp", machine={f"{name}.jpg": ["A guess", "Worse"] for name in "bcd"})
-    assert left.count("its description stays") == 2
+    assert left.count("its description stays") == 1
     assert (album / "a.xmp").read_text("utf-8") == (album / "d.xmp").read_text("utf-8") == EDITED
-    shutil.copy(album / "b.jpg.xmp", tmp_path / "guessed.xmp")
+    shutil.copy(album / "b.xmp", tmp_path / "guessed.xmp")
 
     album.say("a.jpg", "My own words", yes=False)
     album.say("b.jpg", "An older one", " ".join(AWKWARD))
     album.say("c.jpg", "A guess")
-    album.apply("xmp")
-    names = ["a.xmp", "b.jpg.xmp", "c.jpg.xmp", "d.xmp"]
+    assert "'An older one', accepted earlier, is left out" in album.apply("xmp")
+    names = ["a.xmp", "b.xmp", "c.xmp", "d.xmp"]
     guessed, a, b, c, d = exiftool(tmp_path / "guessed.xmp", *(album / name for name in names))
-    assert guessed == {DESCRIPTION: "A guess", MACHINE_DESCRIPTION: "A guess"}
-    assert a == d | {DESCRIPTION: "A new one"} and a[f"{DESCRIPTION}-de"] == "Meine Worte"
-    assert (b, c) == ({DESCRIPTION: " ".join(AWKWARD)}, {DESCRIPTION: "A guess"})
+    assert guessed == described("A guess") | {MACHINE_DESCRIPTION: "A guess"}
+    assert a == d | described("A new one") and a[f"{DESCRIPTION}-de"] == "Meine Worte"
+    assert (b, c) == (described(" ".join(AWKWARD)), described("A guess"))
 
 
-def test_a_new_sidecar_does_not_hide_the_keywords_inside_its_picture(tmp_path):
+def test_a_new_sidecar_hides_nothing_of_the_xmp_inside_its_picture(tmp_path):
     album = Album(tmp_path, names=[])
     album.add("a.jpg", xmp=EDITED.encode())
     picture = (album / "a.jpg").read_bytes()
     album.say("a.jpg", "sky")
     album.apply("xmp")
-    assert exiftool(album / "a.jpg.xmp")[0][SUBJECT] == ["Dog", "zoo", "alley", "sky"]
+    inside, beside = exiftool(album / "a.jpg", album / "a.jpg.xmp")
+    assert beside[SUBJECT] == [*inside[SUBJECT], "sky"]
+    assert beside[DIGIKAM] == ["Animals/Dog", "zoo", "alley", "sky"]
+    assert without(beside, SUBJECT, LIGHTROOM, DIGIKAM) == without(inside, SUBJECT, LIGHTROOM)
     assert (album / "a.jpg").read_bytes() == picture
 
 
@@ -133,7 +138,6 @@ def test_a_new_sidecar_does_not_hide_the_keywords_inside_its_picture(tmp_path):
         EDITED[:900],
         "<html/>",
         "some notes",
-        EDITED.replace(">alley<", "><rdf:value>alley</rdf:value><"),
         EDITED.replace("?>", '?><!DOCTYPE x [<!ENTITY e "word">]>').replace(">alley<", ">&e;<"),
     ],
 )
@@ -143,9 +147,9 @@ def test_a_sidecar_that_cannot_be_kept_whole_is_left_and_named(tmp_path, content
     album.say("a.jpg", "sky")
     album.say("b.jpg", "sky", "bell\x07", ":|")
     plan = album.plan("xmp")
-    assert [change.path.name for change in plan.changes] == ["b.jpg.xmp"]
-    assert [Path(each.place).name for each in plan.skipped] == ["a.xmp", "b.jpg.xmp", "b.jpg.xmp"]
-    assert [label.text for label in plan.changes[0].edit.added] == ["sky"]
+    assert [change.path.name for change in plan.changes] == ["b.xmp"]
+    assert [Path(each.place).name for each in plan.skipped] == ["a.xmp", "b.xmp", "b.xmp"]
+    assert [label.text for label in plan.changes[0].outcome.added] == ["sky"]
 
 
 def test_an_accepted_tag_is_written_though_it_ends_a_hierarchy_of_the_machines(tmp_path):

@@ -1,0 +1,244 @@
+"""Tells which of the collection's pictures each file shows, and which file it was before.
+
+A file shows a known picture if it has that picture's image data, or if it lies where that picture
+lay and still looks like it. Identical copies are one picture in several files.
+"""
+
+import dataclasses
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from lyn_tf.collection import last_seen
+from lyn_tf.collection.database import Database, new_id
+from lyn_tf.collection.decisions import OF_A_RUN, storable
+from lyn_tf.collection.last_seen import Places
+from lyn_tf.collection.looks import are_alike, look_of
+from lyn_tf.collection.places import Finder
+from lyn_tf.console import progress
+from lyn_tf.datasets import Example
+
+
+@dataclass
+class PictureFile:
+    """A row of the table `files`, and what is known of it in this command.
+
+    Attributes:
+        states: each place's state when it was last read, and an entry for each watched form.
+        stored: `seen`, as JSON.
+        location: the picture's path as the data gives it, or nothing if it is no file.
+        places: the paths of its places, by their roles.
+        kin: for a new or moved file, what a copy or the file that it replaced was last seen to say.
+    """
+
+    id: int
+    path: bytes
+    picture: bytes
+    is_gone: bool = False
+    states: str = "{}"
+    stored: str = "{}"
+    name: str = ""
+    location: str = ""
+    places: dict[str, str] = field(default_factory=dict)
+    kin: str = "{}"
+    has_moved: bool = False
+    is_saved_anew: bool = False
+
+    @cached_property
+    def seen(self) -> Places:
+        return last_seen.loads(self.stored)
+
+    def reload(self, states: str, stored: str) -> None:
+        self.states, self.stored = states, stored
+        vars(self).pop("seen", None)
+
+
+@dataclass
+class Tracked:
+    """`files` has, for each example, its row, or None if it cannot be read."""
+
+    examples: list[Example]
+    files: list[PictureFile | None]
+    by_name_alone: list[str]  # the pictures that took over answers to an unknown file of their name
+
+
+def track(examples: Sequence[Example], database: Database, finder: Finder) -> Tracked:
+    """Gives `identified` examples the collection's identities, and stores what is new."""
+    known: dict[bytes, bytes] = dict(database.rows("SELECT * FROM hashes"))
+    at_path, rows = defaultdict(list), database.rows("SELECT * FROM files")
+    for row in (files := [PictureFile(*row) for row in rows]):
+        at_path[row.path].append(row)
+    locations = [_location(e) for e in examples]
+    paths = [
+        _stored_path(*each, database, finder) for each in zip(examples, locations, strict=True)
+    ]
+
+    new_hashes, looks, saved_anew = dict[bytes, bytes](), dict[bytes, bytes](), set[bytes]()
+    pictures = []
+    for example, path in zip(examples, paths, strict=True):
+        pixels = example.picture or example.content
+        picture = known.get(pixels)
+        if pixels and not picture and path in at_path:
+            picture, look = _saved_anew(example, at_path[path], database)
+            looks |= {picture: look} if picture and look else {}
+            saved_anew.add(path)
+        pictures.append(picture := picture or pixels)
+        for each in (pixels, example.content) if picture else ():
+            if known.get(each) != picture:
+                known[each] = new_hashes[each] = picture
+    by_name = _of_unknown_files(examples, pictures, known, database)
+    new_hashes |= {content: pictures[at] for content, at in by_name.items()}
+
+    matched, changed, dropped = _matched(paths, pictures, files, at_path, database)
+    for example, location, file in zip(examples, locations, matched, strict=True):
+        if file:
+            file.name, file.location = example.name, location
+            file.is_saved_anew = file.path in saved_anew
+    if new_hashes or changed or dropped:
+        with database.transaction(writes=True) as connection:
+            connection.executemany("REPLACE INTO hashes VALUES (?, ?)", sorted(new_hashes.items()))
+            connection.executemany("REPLACE INTO looks VALUES (?, ?)", looks.items())
+            connection.executemany("DELETE FROM files WHERE id = ?", [[r.id] for r in dropped])
+            connection.executemany(
+                "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
+                [(r.id, r.path, r.picture, r.is_gone, r.states, r.stored) for r in changed],
+            )
+    renamed = _with_identities(examples, pictures, known | new_hashes)
+    return Tracked(renamed, matched, [examples[at].name for at in dict.fromkeys(by_name.values())])
+
+
+def remember_looks(examples: Iterable[Example], database: Database) -> None:
+    """Keeps a look of each picture that lacks one, by which it is known after a new save."""
+    wanted = {e.picture: e for e in examples if isinstance(e.image, Path) and e.picture}
+    with database.transaction() as connection:
+        query = "SELECT 1 FROM looks WHERE picture = ?"
+        lacking = [e for p, e in wanted.items() if not connection.execute(query, [p]).fetchone()]
+    with progress("Remembering pictures", len(lacking), shown=len(lacking) > 100) as advance:
+        for start in range(0, len(lacking), 200):
+            batch = [(e.picture, look_of(e)) for e in lacking[start : start + 200]]
+            with database.transaction(writes=True) as connection:
+                connection.executemany("INSERT OR IGNORE INTO looks VALUES (?, ?)", batch)
+            advance(len(batch))
+
+
+def last_names(pictures: Collection[bytes], database: Database) -> dict[bytes, str | None]:
+    """Where each picture last lay, or None if it still lies there."""
+    names: dict[bytes, str | None] = {}
+    query = "SELECT picture, path, is_gone FROM files ORDER BY is_gone DESC"
+    for picture, path, is_gone in database.rows(query) if pictures else ():
+        if picture in pictures:
+            names[picture] = os.fsdecode(path.lstrip(b"\0")) if is_gone else None
+    return names
+
+
+def _location(example: Example) -> str:
+    if not (example.content and isinstance(example.image, Path)):
+        return ""
+    return path if (path := str(example.image)).startswith("/") else os.path.abspath(path)  # noqa: PTH100
+
+
+def _stored_path(example: Example, location: str, database: Database, finder: Finder) -> bytes:
+    """A picture that is no file goes by its name, after a byte that no path has."""
+    if not location:
+        return example.content and b"\0" + storable(example.name).encode()
+    folder, name, _ = finder.beside(location)
+    return database.stored_path(f"{folder.real}/{name}")
+
+
+def _saved_anew(
+    example: Example, earlier: list[PictureFile], database: Database
+) -> tuple[bytes | None, bytes | None]:
+    """The picture that lay at this path, if the new image data shows it, and that data's look.
+
+    A picture with no look has had nothing decided about it, or only a moment ago.
+    """
+    look = None
+    for row in sorted(earlier, key=lambda row: row.is_gone):
+        found = database.rows("SELECT look FROM looks WHERE picture = ?", row.picture)
+        if found and found[0][0]:
+            if (look := look or look_of(example)) and are_alike(found[0][0], look):
+                return row.picture, look
+        elif not row.is_gone and row.picture in _decided_without_a_look(database):
+            return row.picture, None
+    return None, None
+
+
+def _decided_without_a_look(database: Database) -> set[bytes]:
+    query = "SELECT hashes.picture FROM entries JOIN hashes ON hash = entries.picture "
+    query += "WHERE hashes.picture NOT IN (SELECT picture FROM looks)"
+    return {picture for (picture,) in database.rows(query)}
+
+
+def _of_unknown_files(
+    examples: Sequence[Example],
+    pictures: Sequence[bytes],
+    known: Collection[bytes],
+    database: Database,
+) -> dict[bytes, int]:
+    """A run's own file of answers knew a picture by its bytes, which new metadata has changed.
+
+    Gives each such hash that no file has, with the place of the example that now has its name.
+    """
+    query = "SELECT DISTINCT picture, image FROM entries WHERE how = ? AND picture != x''"
+    unknown = {h: name for h, name in database.rows(query, OF_A_RUN) if h not in known}
+    places = {storable(e.name): at for at, e in enumerate(examples) if unknown and pictures[at]}
+    return {content: places[name] for content, name in unknown.items() if name in places}
+
+
+def _matched(
+    paths: Sequence[bytes],
+    pictures: Sequence[bytes],
+    rows: list[PictureFile],
+    at_path: dict[bytes, list[PictureFile]],
+    database: Database,
+) -> tuple[list[PictureFile | None], list[PictureFile], list[PictureFile]]:
+    """Each path's row, the rows to store, and those of deleted copies, which are forgotten."""
+    found = {(row.path, row.picture): row for row in rows}
+    now = {(path, picture) for path, picture in zip(paths, pictures, strict=True) if path}
+    taken, vanished, copies = set(paths), defaultdict(list), {}
+    for row in rows:
+        if (row.path, row.picture) in now:
+            copies[row.picture] = row
+        elif row.is_gone or row.path in taken or not database.real_path(row.path).exists():
+            vanished[row.picture].append(row)
+
+    changed = [found[key] for key in now & found.keys() if found[key].is_gone]
+    for path, picture in sorted(now - found.keys()):
+        if candidates := vanished[picture]:
+            name = path.rpartition(b"/")[2]
+            row = max(candidates, key=lambda each: each.path.rpartition(b"/")[2] == name)
+            candidates.remove(row)
+            row.path, row.has_moved = path, True
+            row.kin = copies[picture].stored if picture in copies else "{}"
+        else:
+            kin = copies.get(picture) or next(iter(at_path.get(path, ())), None)
+            row = PictureFile(new_id(), path, picture, kin=kin.stored if kin else "{}")
+        found[path, picture] = row
+        copies.setdefault(picture, row)
+        changed.append(row)
+    for row in changed:
+        row.is_gone = False
+
+    dropped = [row for picture in vanished.keys() & copies.keys() for row in vanished.pop(picture)]
+    for row in (row for each in vanished.values() for row in each if not row.is_gone):
+        row.is_gone = True
+        changed.append(row)
+    return [found.get(key) for key in zip(paths, pictures, strict=True)], changed, dropped
+
+
+def _with_identities(
+    examples: Sequence[Example], pictures: Sequence[bytes], known: dict[bytes, bytes]
+) -> list[Example]:
+    contents, earlier = {e.content for e in examples}, defaultdict(list)
+    for each, picture in known.items():
+        if each != picture and each not in contents:
+            earlier[picture].append(each)
+    return [
+        e
+        if e.picture == picture and picture not in earlier
+        else dataclasses.replace(e, picture=picture, earlier=tuple(earlier.get(picture, ())))
+        for e, picture in zip(examples, pictures, strict=True)
+    ]

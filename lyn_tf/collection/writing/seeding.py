@@ -1,0 +1,94 @@
+"""Gathers what a new sidecar must begin with, so that it hides nothing.
+
+Once a picture has a sidecar, digiKam ignores all the XMP inside the picture, and the EXIF and IPTC
+that XMP can also hold.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from PIL.ExifTags import Base
+
+from lyn_tf.collection.last_seen import LastSeen
+from lyn_tf.collection.places import Unusable, content_of
+from lyn_tf.collection.writing.packet import NAMESPACES, Element, Packet, digest_of, element
+from lyn_tf.datasets import keywords
+from lyn_tf.datasets.embedded import Metadata, metadata_inside
+from lyn_tf.datasets.xmp import PROPERTIES
+
+# An XMP property and its kind, then its record in IPTC and its tags in EXIF, the first that is set.
+_OLDER = [
+    ("dc:title", "Alt", 5, [Base.XPTitle]),
+    ("dc:description", "Alt", 120, [Base.ImageDescription]),
+    ("dc:creator", "Seq", 80, [Base.Artist, Base.XPAuthor]),
+    ("dc:rights", "Alt", 116, [Base.Copyright]),
+    ("tiff:ImageDescription", "Alt", None, [Base.ImageDescription]),
+    ("exif:UserComment", "Alt", None, [Base.UserComment]),
+    ("photoshop:Urgency", None, 10, []),
+    ("photoshop:Category", None, 15, []),
+    ("photoshop:SupplementalCategories", "Bag", 20, []),
+    ("photoshop:Instructions", None, 40, []),
+    ("photoshop:AuthorsPosition", None, 85, []),
+    ("photoshop:City", None, 90, []),
+    ("Iptc4xmpCore:Location", None, 92, []),
+    ("photoshop:State", None, 95, []),
+    ("Iptc4xmpCore:CountryCode", None, 100, []),
+    ("photoshop:Country", None, 101, []),
+    ("photoshop:TransmissionReference", None, 103, []),
+    ("photoshop:Headline", None, 105, []),
+    ("photoshop:Credit", None, 110, []),
+    ("photoshop:Source", None, 115, []),
+    ("photoshop:CaptionWriter", None, 122, []),
+]
+_OF_THE_FILE_ALONE = "{http://ns.adobe.com/xmp/note/}HasExtendedXMP"
+_LABELS = {
+    PROPERTIES[name]
+    for name in (*keywords.TAG_FIELDS, *keywords.DESCRIPTION_FIELDS)
+    if name in PROPERTIES
+}
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def seed(picture: str, shared: Sequence[str], encoding: str | None) -> dict[str, Element]:
+    """All that a picture holds as XMP properties, and over that, all that `shared` sidecars do."""
+    metadata = (picture and metadata_inside(picture, encoding)) or Metadata()
+    found = _from_iptc_and_exif(metadata)
+    with suppress(Unusable):  # What no program can read there cannot be hidden either.
+        found |= Packet(metadata.packet).properties()
+    for path in shared:
+        found |= Packet(content_of(path)).properties()
+    found.pop(_OF_THE_FILE_ALONE, None)
+    return found
+
+
+def follow(packet: Packet, seen: LastSeen, properties: dict[str, Element]) -> list[str]:
+    """Takes into our sidecar each of the seed's `properties` that has changed since it was copied.
+
+    One that a person has changed in the sidecar too stays. Labels are merged elsewhere.
+
+    Returns:
+        The names of those that were taken.
+    """
+    own, followed = packet.properties(), []
+    digests = {name: digest_of(value) for name, value in properties.items() if name not in _LABELS}
+    for name in sorted(digests.keys() | seen.copied.keys()):
+        before = seen.copied.get(name, "")
+        if digests.get(name, "") != before and digest_of(own.get(name)) == before:
+            packet.put(name, properties.get(name))
+            followed.append(name.rpartition("}")[2])
+    seen.copied = digests
+    return followed
+
+
+def _from_iptc_and_exif(metadata: Metadata) -> dict[str, Element]:
+    found = {}
+    for prefixed, kind, record, tags in _OLDER:
+        texts = metadata.iptc_texts((2, record)) if record else []
+        texts = texts or [text for text in map(metadata.exif_text, tags) if text][:1]
+        texts = [_NOT_IN_XML.sub(" ", text) for text in texts]
+        if texts and not (prefixed == "dc:description" and keywords.is_canned(texts[0])):
+            prefix, _, name = prefixed.partition(":")
+            whole = f"{{{NAMESPACES[prefix]}}}{name}"
+            found[whole] = element(whole, kind, texts)
+    return found
