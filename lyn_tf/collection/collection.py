@@ -11,8 +11,8 @@ from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry
 from lyn_tf.collection.fingerprints import identified
 from lyn_tf.collection.last_seen import MACHINE
 from lyn_tf.collection.location import Location, Whereabouts
+from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import Finder
-from lyn_tf.collection.tracking import PictureFile
 from lyn_tf.collection.watching import Noticed, Watcher
 from lyn_tf.collection.writing.journal import Journal
 from lyn_tf.config.reading import Reading
@@ -282,8 +282,10 @@ class Collection:
         machines = {key(x) for each in origins for x, origin in each.items() if origin == MACHINE}
         out = {k for k in machines if not (k in answers and answers[k].value)}
         out |= {key(entry.label) for entry in edited if not entry.value}
-        labels = {key(label): label for label in example.annotations if key(label) not in out}
         syntaxes = self.watcher.syntaxes(self.reading.task, file.seen).items()
+        there = {key(x) for role, each in syntaxes for x in each.labels(file.seen[role].fields)}
+        out |= there - {key(x) for role, each in syntaxes for x in each.meant(file.seen[role])}
+        labels = {key(label): label for label in example.annotations if key(label) not in out}
         for label in (entry.label for entry in edited if entry.value):
             if any(syntax.holders(file.seen[role].fields, label) for role, syntax in syntaxes):
                 labels.setdefault(key(label), spell(label))

@@ -69,30 +69,32 @@ class Comparison:
     def edits(self) -> list[Edit]:
         """In the order in which they are to be recorded."""
         found = [edit for role in self._unknown if role in self._now for edit in self._marks(role)]
-        for label in self._labels_of_changed_places():
+        earlier, later = (self._labels_of_changed(each) for each in (self._before, self._now))
+        for key, label in (earlier | later).items():
             was, now = (self._holders(places, label) for places in (self._before, self._now))
             was = {holder for holder in was if holder in now or holder[0] not in self._returned}
             if (gained := now - was) and was - now:
                 self._pass_on(label, was, gained)
-            elif gained:
+            elif gained and key in later:
                 found += self._gained(label, was, gained)
-            elif was - now:
+            elif was - now and key in earlier:
                 found += self._lost(label, was - now)
         rejected = {edit.label for edit in found if edit.kind == "answer" and not edit.value}
         for role in dict.fromkeys(e.role for e in found if e.label in rejected and not e.yields):
-            if set(self._syntaxes[role].labels(self._now[role].fields)) <= rejected:
+            if set(self._syntaxes[role].meant(self._now[role])) <= rejected:
                 found.append(Edit("emptied", "", True, role))
         for role in self._now:
             self._forget_what_is_gone(role)
         return sorted(found, key=lambda edit: edit.kind == "answer" and edit.value)
 
-    def _labels_of_changed_places(self) -> list[str]:
+    def _labels_of_changed(self, places: Places) -> dict[str, str]:
+        """By their keys: the labels that `places` has in the roles whose fields have changed."""
         found: dict[str, str] = {}
         for role, syntax in self._syntaxes.items():
             old, new = (each.get(role, LastSeen()).fields for each in (self._before, self._now))
-            if old != new:
-                found |= {syntax.key(x): x for x in (*syntax.labels(old), *syntax.labels(new))}
-        return list(found.values())
+            if old != new and role in places:
+                found |= {syntax.key(x): x for x in syntax.labels(places[role].fields)}
+        return found
 
     def _holders(self, places: Places, label: str) -> Holders:
         return {
@@ -130,12 +132,17 @@ class Comparison:
                 self._now[role].origins_of(syntax.task)[label] = MACHINE
         elif any(self._was_typed(label, *holder) for holder in gained):
             yield self._persons(label, role)
-        elif syntax.key(label) in map(syntax.key, self._now[role].fields.get(syntax.mark, ())):
+        elif self._is_marked(self._now, role, label) > self._is_marked(self._before, role, label):
             self._take_for_the_machines(role, label)
         elif not was or self._is_picked_out(label, was, gained):
             yield self._persons(label, role)
         else:
             self._pass_on(label, was, gained)
+
+    def _is_marked(self, places: Places, role: str, label: str) -> bool:
+        """A mark stays behind when another program removes the machine's label."""
+        syntax, fields = self._syntaxes[role], places.get(role, LastSeen()).fields
+        return syntax.key(label) in map(syntax.key, fields.get(syntax.mark, ()))
 
     def _was_typed(self, label: str, role: str, name: str) -> bool:
         """Whether it is back in a field that it had left, or has replaced another description."""

@@ -52,7 +52,7 @@ def _copy_all(source: Database, target: Database, moved: Callable[[bytes], bytes
         ours = {(path, p): n for n, path, p in target.rows("SELECT id, path, picture FROM files")}
         for number, path, picture, *rest in source.rows("SELECT * FROM files"):
             row = number, moved(path), names.get(picture, picture), *rest
-            connection.execute("DELETE FROM files WHERE id = ?", [ours.get(row[1:3])])
+            connection.execute("DELETE FROM files WHERE id = ?", [ours.get((row[1], row[2]))])
             connection.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
         for row in source.rows("SELECT * FROM writings"):
             connection.execute("INSERT OR IGNORE INTO writings VALUES (?, ?, ?, ?, ?)", row)

@@ -19,9 +19,9 @@ from lyn_tf.collection.database import Database, new_id
 from lyn_tf.collection.decisions import OF_A_RUN, Decisions, Entry, add_action
 from lyn_tf.collection.edits import Edit
 from lyn_tf.collection.last_seen import ANSWER, MACHINE, LastSeen
+from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import INSIDE, XMP, Finder, Unusable
 from lyn_tf.collection.syntax import Keywords, Syntax
-from lyn_tf.collection.tracking import PictureFile
 from lyn_tf.collection.watching import Noticed, Watcher
 from lyn_tf.collection.writing.journal import PASSED, TABLE, WRITTEN
 from lyn_tf.config.reading import Reading

@@ -10,6 +10,7 @@ A place has a *role*, which stays the same when the picture is moved or renamed 
     tags at PATH      a file in another folder, from which the data was read
     tags out PATH     a file that was written to an --out folder
     gone:ROLE         what such a file said before it vanished, in case it comes back
+    kin:ROLE          what it said for the picture's original, until a copy's is first read
 """
 
 import hashlib
@@ -35,7 +36,7 @@ from lyn_tf.errors import LynError
 from lyn_tf.files import state_of
 from lyn_tf.textfiles import UNICODE, detect
 
-XMP, INSIDE, GONE = "xmp", "xmp inside", "gone:"
+XMP, INSIDE, GONE, KIN = "xmp", "xmp inside", "gone:", "kin:"
 LARGEST_SIDECAR = 2**24  # bytes
 FIELDS = (*keywords.TAG_FIELDS, *keywords.DESCRIPTION_FIELDS, keywords.DARKTABLE, xmp.TOOLKIT)
 _SUFFIXES = (".xmp", *sidecars.SUFFIXES)
@@ -181,6 +182,13 @@ def read(role: str, source: str | bytes, reading: Reading) -> LastSeen | None:
         raise Unusable(f"it is not valid XMP ({error}): mend or remove it") from None
     except LynError as error:
         raise Unusable(str(error)) from None
+
+
+def glance(role: str, path: str) -> LastSeen | None:
+    """As `read`, to compare places. None if it cannot be read."""
+    with suppress(Unusable):
+        return read(role, path, Reading())
+    return None
 
 
 def decoded(content: bytes, reading: Reading) -> tuple[str, str]:

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
+from lyn_tf.collection.last_seen import LastSeen
 from lyn_tf.config.reading import Reading
 from lyn_tf.datasets import keywords
-from lyn_tf.datasets.keywords import DIGIKAM, FLAT, IPTC_KEYWORDS, LEVELS, Fields
+from lyn_tf.datasets.keywords import DIGIKAM, FLAT, HIERARCHIES, IPTC_KEYWORDS, LEVELS, Fields
 from lyn_tf.datasets.listing import TypedLists
 from lyn_tf.datasets.meaning import folded, is_sentence, spaced
 from lyn_tf.datasets.readers.cells import list_in
@@ -34,6 +35,10 @@ class Syntax(ABC):
 
     @abstractmethod
     def holds(self, fields: Fields, name: str, label: str) -> bool: ...
+
+    def meant(self, seen: LastSeen) -> list[str]:
+        """The labels of a place, less what is only left over from one that was removed."""
+        return self.labels(seen.fields)
 
     def item_key(self, label: str, name: str) -> str:
         """That of the item by which a field holds the label."""
@@ -66,6 +71,16 @@ class Keywords(Syntax):
         wanted = (folded(self.item(label, name)), folded(label))
         sign = "/" if name == DIGIKAM else LEVELS
         return any(key in covered(item, sign) for item in items for key in wanted)
+
+    def meant(self, seen: LastSeen) -> list[str]:
+        """A hierarchy that has left its own fields may still have its levels in a plain one."""
+        gone = (key for name in HIERARCHIES for key in seen.removed.get(name, ()) if LEVELS in key)
+        levels = {level for key in gone for level in covered(key)}
+        return [
+            label
+            for label in self.labels(seen.fields)
+            if folded(label) not in levels or {*self.holders(seen.fields, label)} & {*HIERARCHIES}
+        ]
 
     def item(self, label: str, name: str) -> str:
         if name in FLAT:

@@ -7,53 +7,19 @@ lay and still looks like it. Identical copies are one picture in several files.
 import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from lyn_tf.collection import last_seen
+from lyn_tf.collection import lineage, places
 from lyn_tf.collection.database import Database, new_id
 from lyn_tf.collection.decisions import OF_A_RUN, storable
 from lyn_tf.collection.last_seen import Places
 from lyn_tf.collection.looks import are_alike, look_of
+from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import Finder
 from lyn_tf.console import progress
 from lyn_tf.datasets import Example
-
-
-@dataclass
-class PictureFile:
-    """A row of the table `files`, and what is known of it in this command.
-
-    Attributes:
-        states: each place's state when it was last read, and an entry for each watched form.
-        stored: `seen`, as JSON.
-        location: the picture's path as the data gives it, or nothing if it is no file.
-        places: the paths of its places, by their roles.
-        kin: for a new or moved file, what a copy or the file that it replaced was last seen to say.
-    """
-
-    id: int
-    path: bytes
-    picture: bytes
-    is_gone: bool = False
-    states: str = "{}"
-    stored: str = "{}"
-    name: str = ""
-    location: str = ""
-    places: dict[str, str] = field(default_factory=dict)
-    kin: str = "{}"
-    has_moved: bool = False
-    is_saved_anew: bool = False
-
-    @cached_property
-    def seen(self) -> Places:
-        return last_seen.loads(self.stored)
-
-    def reload(self, states: str, stored: str) -> None:
-        self.states, self.stored = states, stored
-        vars(self).pop("seen", None)
 
 
 @dataclass
@@ -92,7 +58,15 @@ def track(examples: Sequence[Example], database: Database, finder: Finder) -> Tr
     by_name = _of_unknown_files(examples, pictures, known, database)
     new_hashes |= {content: pictures[at] for content, at in by_name.items()}
 
-    matched, changed, dropped = _matched(paths, pictures, files, at_path, database)
+    location_of = dict(zip(paths, locations, strict=True))
+
+    def read(path: bytes, roles: Collection[str]) -> Places:
+        if not (location := location_of[path]):
+            return {}
+        found = finder.of_xmp(location) | finder.resolve(roles, location)
+        return {r: seen for r, each in found.items() if (seen := places.glance(r, each))}
+
+    matched, changed, dropped = _matched(paths, pictures, files, database, read)
     for example, location, file in zip(examples, locations, matched, strict=True):
         if file:
             file.name, file.location = example.name, location
@@ -184,45 +158,48 @@ def _of_unknown_files(
     """
     query = "SELECT DISTINCT picture, image FROM entries WHERE how = ? AND picture != x''"
     unknown = {h: name for h, name in database.rows(query, OF_A_RUN) if h not in known}
-    places = {storable(e.name): at for at, e in enumerate(examples) if unknown and pictures[at]}
-    return {content: places[name] for content, name in unknown.items() if name in places}
+    named = {storable(e.name): at for at, e in enumerate(examples) if unknown and pictures[at]}
+    return {content: named[name] for content, name in unknown.items() if name in named}
 
 
 def _matched(
     paths: Sequence[bytes],
     pictures: Sequence[bytes],
     rows: list[PictureFile],
-    at_path: dict[bytes, list[PictureFile]],
     database: Database,
+    read: Callable[[bytes, Collection[str]], Places],
 ) -> tuple[list[PictureFile | None], list[PictureFile], list[PictureFile]]:
     """Each path's row, the rows to store, and those of deleted copies, which are forgotten."""
-    found = {(row.path, row.picture): row for row in rows}
+    found, at_path = {(row.path, row.picture): row for row in rows}, {r.path: r for r in rows}
     now = {(path, picture) for path, picture in zip(paths, pictures, strict=True) if path}
-    taken, vanished, copies = set(paths), defaultdict(list), {}
+    taken, vanished, staying = set(paths), defaultdict(list), defaultdict(list)
     for row in rows:
         if (row.path, row.picture) in now:
-            copies[row.picture] = row
+            staying[row.picture].append(row)
         elif row.is_gone or row.path in taken or not database.real_path(row.path).exists():
             vanished[row.picture].append(row)
 
-    changed = [found[key] for key in now & found.keys() if found[key].is_gone]
+    changed = [row for each in staying.values() for row in each if row.is_gone]
+    arrived: dict[bytes, list[bytes]] = {}
     for path, picture in sorted(now - found.keys()):
-        if candidates := vanished[picture]:
-            name = path.rpartition(b"/")[2]
-            row = max(candidates, key=lambda each: each.path.rpartition(b"/")[2] == name)
-            candidates.remove(row)
-            row.path, row.has_moved = path, True
-            row.kin = copies[picture].stored if picture in copies else "{}"
-        else:
-            kin = copies.get(picture) or next(iter(at_path.get(path, ())), None)
-            row = PictureFile(new_id(), path, picture, kin=kin.stored if kin else "{}")
-        found[path, picture] = row
-        copies.setdefault(picture, row)
-        changed.append(row)
+        arrived.setdefault(picture, []).append(path)
+    for picture, new in arrived.items():
+        gone = vanished.get(picture, [])
+        origins = lineage.origins(new, gone, staying.get(picture, []), read)
+        for path in new:
+            if (origin := origins.get(path)) and any(origin is each for each in gone):
+                gone.remove(row := origin)
+                row.path, row.has_moved = path, True
+            else:
+                row = PictureFile(new_id(), path, picture)
+                lineage.inherit(row, origin or at_path.get(path))
+            found[path, picture] = row
+            changed.append(row)
     for row in changed:
         row.is_gone = False
 
-    dropped = [row for picture in vanished.keys() & copies.keys() for row in vanished.pop(picture)]
+    present = vanished.keys() & set(pictures)
+    dropped = [row for picture in present for row in vanished.pop(picture)]
     for row in (row for each in vanished.values() for row in each if not row.is_gone):
         row.is_gone = True
         changed.append(row)

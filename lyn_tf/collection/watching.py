@@ -10,12 +10,13 @@ from lyn_tf.collection.database import Database
 from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry, add_action, check_label
 from lyn_tf.collection.edits import Comparison, Edit
 from lyn_tf.collection.last_seen import LastSeen, Places
-from lyn_tf.collection.places import GONE, INSIDE, XMP, Finder, Unusable, form_of
+from lyn_tf.collection.picture_file import PictureFile
+from lyn_tf.collection.places import GONE, INSIDE, KIN, XMP, Finder, Unusable, form_of
 from lyn_tf.collection.syntax import TEXT, Description, Keywords, Syntax, TextLines, TextTags
-from lyn_tf.collection.tracking import PictureFile
 from lyn_tf.config.reading import Reading
 from lyn_tf.console import progress
 from lyn_tf.datasets import keywords
+from lyn_tf.datasets.keywords import LEVELS
 from lyn_tf.errors import LynError
 from lyn_tf.tasks import TASKS
 
@@ -134,13 +135,12 @@ class Watcher:
     def _is_watched(self, role: str) -> bool:
         return " " in role and form_of(role) in (XMP, self._reading.task)
 
+    def _is_unused_kin(self, role: str) -> bool:
+        return role.startswith(KIN) and self._is_watched(role.removeprefix(KIN))
+
     def _read_again(self, file: PictureFile, states: dict[str, str]) -> list[Noticed]:
-        earlier, kin = json.loads(file.states), last_seen.loads(file.kin)
+        earlier = json.loads(file.states)
         before = _renamed(file.seen, file.places, self._is_watched)
-        if (
-            file.has_moved and kin and self._is_as_in(kin, file)
-        ):  # One copy was deleted, and another made.
-            before = {role: seen for role, seen in kin.items() if role in file.places}
         now = {role: seen for role, seen in before.items() if not self._is_watched(role)}
         unknown, returned = [], []
         for role, path in file.places.items():
@@ -155,15 +155,23 @@ class Watcher:
             if found and role == INSIDE and file.is_saved_anew and not _has_labels(found):
                 # Many editors save no metadata, which is no verdict on the labels that were there.
                 before = {each: seen for each, seen in before.items() if each != INSIDE}
-            if found and role not in before and GONE + role in now:
-                before[role] = now.pop(GONE + role)
+            parked = now.pop(GONE + role, None) if found and role not in before else None
+            if parked and found and self._has_returned(role, parked, found):
+                before[role] = parked
                 returned.append(role)
+            if found and role in before and found.digest == before[role].digest:
+                if TEXT in found.fields:  # It may be decoded otherwise now, which is no edit.
+                    before[role] = replace(before[role], fields=found.fields)
+                now[role] = before[role].copy()
+                continue
+            inherited = now.pop(KIN + role, None)
             if found:
-                base = before.get(role) or kin.get(role) or LastSeen()
+                base = before.get(role) or inherited or LastSeen()
                 now[role] = replace(base.copy(), fields=found.fields, digest=found.digest)
                 has_come = form_of(role) in earlier and role not in earlier
                 if role not in before and (not has_come or places.is_a_copy_elsewhere(role)):
                     unknown.append(role)
+        now = {r: seen for r, seen in now.items() if not self._is_unused_kin(r)}
         noticed = []
         for task in self._decisions:
             syntaxes = self.syntaxes(task, now | before)
@@ -177,22 +185,30 @@ class Watcher:
         file.reload(json.dumps(kept | forms | states), last_seen.dumps(now))
         return noticed
 
-    def _is_as_in(self, seen: Places, file: PictureFile) -> bool:
-        with suppress(Unusable):
-            now = {
-                role: places.read(role, path, self._reading) for role, path in file.places.items()
-            }
-            return all(r in seen and x and x.digest == seen[r].digest for r, x in now.items())
-        return False
+    def _has_returned(self, role: str, old: LastSeen, new: LastSeen) -> bool:
+        """Whether a file is the one that had vanished, rather than a new one of its name."""
+        syntaxes = [self.keywords, self.description] if form_of(role) == XMP else [self.text]
+        kept = [bool(s.holders(new.fields, x)) for s in syntaxes for x in s.labels(old.fields)]
+        has_its_marks = all(old.fields.get(s.mark) == new.fields.get(s.mark) for s in syntaxes)
+        return has_its_marks and 2 * sum(kept) > len(kept)
 
     def _texts(self) -> Iterator[str]:
-        """Those of all the task's text files, from which the separator of tags is known."""
+        """Those of all the task's text files, from which the separator of tags is known.
+
+        The bars of a hierarchy that we wrote separate nothing.
+        """
+        texts, hierarchies, task = list[str](), set[str](), self._reading.task
         for file in self._files:
             for role, seen in file.seen.items() if f'"{TEXT}"' in file.stored else ():
-                yield from seen.fields.get(TEXT, ()) if form_of(role) == self._reading.task else ()
+                if form_of(role) == task:
+                    texts += seen.fields.get(TEXT, ())
+                    hierarchies.update(x for x in seen.origins.get(task, ()) if LEVELS in x)
         for path in self._new_texts:
             with suppress(Unusable):
-                yield places.decoded(places.content_of(path) or b"", self._reading)[0]
+                texts.append(places.decoded(places.content_of(path) or b"", self._reading)[0])
+        for text in texts:
+            is_ours = LEVELS in text and any(each in text for each in hierarchies)
+            yield text.replace(LEVELS, " ") if is_ours else text
 
 
 def _answers(edits: Sequence[Edit]) -> list[Edit]:

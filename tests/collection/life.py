@@ -39,7 +39,7 @@ DESCRIPTIONS = [*DESCRIBED, "IPTC:Caption-Abstract", "IFD0:ImageDescription"]
 # Written beside the labels: our marks, and what a program records of its own saving.
 BOOKKEEPING = ("XMP-lyn:", "XMP-x:", "SourceFile", "IPTC:Application", "IPTC:Envelope")
 PLACES = ("", ".xmp", ".txt")  # after the picture's name
-SETTINGS = "--data photos --encoder builtin --no-export --no-xla --precision float32"
+SETTINGS = "--data photos --labels-from xmp --encoder builtin --no-export --no-xla"
 METHODS = {"tags": "--task tags --no-tune", "caption": "--method nearest"}
 
 # Runs a command, and kills it at the Nth thing that it does to a file once it has begun to write.
@@ -89,6 +89,7 @@ class File:
     picture: int
     theirs: set = field(default_factory=set)
     is_our_sidecar: bool = False
+    lone: set = field(default_factory=set)  # to type it in again is to bring its sidecar back
 
 
 class Life:
@@ -145,6 +146,7 @@ class Life:
             picture(1000 + number).save(path := f"photos/kept/{number}.jpg")
             tag, caption = TAGS[number % 5], CAPTIONS[number % 5]
             self.exiftool(f"-Subject={tag}", f"-Description={caption}", f"{path}.xmp")
+        Path("photos/kept/0.jpg.txt").write_text("kite, boat\n")  # which sets the style
         for _ in range(4):
             self.add_a_picture()
         for task in METHODS:
@@ -169,7 +171,9 @@ class Life:
         for place in PLACES:
             for key, value in said.get(name + place, {}).items():
                 items = value if isinstance(value, list) else [value]
-                if key in (TEXT, "IFD0:XPKeywords"):
+                if key == TEXT and value.startswith("["):
+                    items = json.loads(value)
+                elif key in (TEXT, "IFD0:XPKeywords"):
                     items = [x.strip() for x in value.replace(";", ",").split(",")]
                 known = TAGS if key in (*KEYWORDS, TEXT) else CAPTIONS * (key in DESCRIPTIONS)
                 found |= {(place, key, x) for x in known if spelled(x, key) in items}
@@ -243,11 +247,11 @@ class Life:
         gone = [self.draw.choice(old)] if old and self.draw.random() < 0.6 else []
         gone = old if key in DESCRIPTIONS or self.draw.random() < 0.1 else gone
         choices = CAPTIONS[:4] if key in DESCRIPTIONS else TAGS[:5]
-        choices = [x for x in choices if x not in {label for *_, label in there}]
+        choices = [x for x in choices if x not in {label for *_, label in there} | file.lone]
         is_typed = choices and (not gone or (key in DESCRIPTIONS and self.draw.random() < 0.6))
         new = [self.draw.choice(choices)] if is_typed else []
         touched = CAPTIONS if key in DESCRIPTIONS else gone + new
-        is_unwatched = place == ".txt" and not os.path.exists(path)
+        is_unwatched = place == ".txt" and not Path(path).exists()
         if is_unwatched or not gone + new or any((file.picture, x) in self.unseen for x in touched):
             return False
 
@@ -284,7 +288,7 @@ class Life:
 
     def move(self, old, new, how):
         for place in PLACES:
-            if os.path.exists(f"photos/{old}{place}"):
+            if Path(f"photos/{old}{place}").exists():
                 how(f"photos/{old}{place}", f"photos/{new}{place}")
         self.note(how.__name__, old, new)
 
@@ -314,11 +318,13 @@ class Life:
 
     def delete_a_sidecar(self):
         name = self.some_file(seen=True)
-        if not (name and os.path.exists(f"photos/{name}.xmp")):
+        if not (name and Path(f"photos/{name}.xmp").exists()):
             return False
         file = self.files[name]
         there = self.labels(self.read(), name)
         self.held |= {(file.picture, label) for place, _, label in there if place == ".xmp"}
+        deleted = {label for place, _, label in there if place == ".xmp"}
+        file.lone = deleted if len(deleted) < 4 else set()
         Path(f"photos/{name}.xmp").unlink()
         file.theirs, file.is_our_sidecar = {x for x in file.theirs if x[0] != ".xmp"}, False
         self.unseen.add((file.picture, "file"))
@@ -468,7 +474,9 @@ class Life:
             wanted = [label for label in wanted if task_of(label) == task]
             for label in wanted if task == "tags" else wanted[-1:]:
                 is_held = (file.picture, label) in self.held and not restores
-                if is_held or not self.accepted.get((file.picture, label)):
+                is_shown = name + target not in said and kind == "xmp"  # with no sidecar over it
+                is_shown &= any(each[::2] == ("", label) for each in there)
+                if is_held or is_shown or not self.accepted.get((file.picture, label)):
                     continue
                 keys = {key for _, key, _ in here if key != "IPTC:Keywords"}
                 is_written = keys and all((target, key, label) in here for key in keys)

@@ -16,6 +16,7 @@ from lyn_tf.datasets.keywords import (
     DESCRIPTION,
     DIGIKAM,
     FLAT,
+    HIERARCHIES,
     IPTC_CAPTION,
     IPTC_KEYWORDS,
     LEVELS,
@@ -80,6 +81,8 @@ class Merge:
     def finish(self) -> None:
         """Brings the machine's mark, and what darktable may not have read, up to date."""
         mark, task = self.syntax.mark, self.syntax.task
+        for label in [x for x in self.origins if not self.syntax.holders(self.fields, x)]:
+            del self.origins[label]
         if self._added or self._removed:
             unread = self.seen.unread.get(task, {})
             removed = unread.get("removed", {}) | self._removed
@@ -127,12 +130,13 @@ class KeywordMerge(Merge):
         names = [name for name in self.syntax.names if name in self.fields]
         if DARKTABLE in self.fields:
             first = needed = (SUBJECT, LIGHTROOM)
-        if not {LIGHTROOM, DIGIKAM} & {*names} and any(LEVELS in x.text for x in self.wanted):
+        if not {*HIERARCHIES} & {*names} and any(LEVELS in x.text for x in self.wanted):
             needed = (*needed, LIGHTROOM)
-        if any(self._lacking(label, names or first) for label in self.wanted):
+        if lacking := [label for label in self.wanted if self._lacking(label, names or first)]:
             self.fill([*names, *needed] if names else [*first, *needed], hidden)
             for wanted in self.wanted:
-                self._add(wanted)
+                if not self._add(wanted) and wanted in lacking:  # It came with the hidden ones.
+                    self.tell_added(wanted, is_new=True)
 
         for key, text in {self.syntax.key(x): x for x in reversed(withdrawn)}.items():
             had, has = (self._explicit(each, text) for each in (before, self.fields))
@@ -144,7 +148,8 @@ class KeywordMerge(Merge):
 
     def fill(self, names: Sequence[str], hidden: Sequence[str], *, anew: bool = False) -> None:
         """A program may read only the field that it prefers, so a new one lists every keyword."""
-        own = self.syntax.labels(keywords.kept_up(self.fields))
+        kept_up = {name: [*items] for name, items in keywords.kept_up(self.fields).items()}
+        own = self.syntax.meant(LastSeen(kept_up, removed=self.seen.removed))
         for name in (name for name in names if anew or name not in self.fields):
             self.fields.setdefault(name, [])
             for label in (*own, *hidden):
@@ -180,14 +185,14 @@ class KeywordMerge(Merge):
         }
         there = self._explicit(self.fields, text)
         lacking = [n for n in names if n not in there and not syntax.holds(theirs, n, text)]
-        if LEVELS in text and not {LIGHTROOM, DIGIKAM} & {*names}:
+        if LEVELS in text and not {*HIERARCHIES} & {*names}:
             lacking.append(LIGHTROOM)
         return [name for name in lacking if _fits(syntax.item(text, name), name)]
 
-    def _add(self, label: Label) -> None:
+    def _add(self, label: Label) -> bool:
         syntax, names = self.syntax, [name for name in self.syntax.names if name in self.fields]
         if not (lacking := self._lacking(label, names)):
-            return
+            return False
         held = syntax.labels(self.fields)
         is_new = not any(
             syntax.key(label.text) in ({syntax.key(x)} if self.origin(x) else covered(x))
@@ -200,6 +205,7 @@ class KeywordMerge(Merge):
                     self._put(plain, name)
             self._put(label.text, name)
         self.tell_added(label, is_new=is_new)
+        return True
 
     def _put(self, label: str, name: str) -> None:
         item = self.syntax.item(label, name)

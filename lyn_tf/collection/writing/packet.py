@@ -171,5 +171,5 @@ def _detach(child: Element) -> None:
     if child.getnext() is None and previous is not None:
         previous.tail = child.tail
     elif child.getnext() is None:
-        parent.text = child.tail
+        parent.text = None  # ExifTool would take the white space of an empty list for an item.
     parent.remove(child)

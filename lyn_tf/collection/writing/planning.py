@@ -9,9 +9,9 @@ from pathlib import Path
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.last_seen import MACHINE, LastSeen
+from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import INSIDE, XMP, Unusable, form_of
 from lyn_tf.collection.syntax import TEXT, Syntax
-from lyn_tf.collection.tracking import PictureFile
 from lyn_tf.collection.writing.changes import Change
 from lyn_tf.collection.writing.rewriting import Rewrite
 from lyn_tf.collection.writing.targets import Targets

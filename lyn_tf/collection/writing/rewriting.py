@@ -5,9 +5,9 @@ from pathlib import Path
 
 from lyn_tf.collection import places
 from lyn_tf.collection.last_seen import LastSeen
+from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import INSIDE, XMP, Unusable, form_of
 from lyn_tf.collection.syntax import TEXT, Syntax
-from lyn_tf.collection.tracking import PictureFile
 from lyn_tf.collection.watching import Watcher
 from lyn_tf.collection.writing import seeding
 from lyn_tf.collection.writing.changes import Change, Outcome
@@ -117,7 +117,7 @@ class Rewrite:
         syntax = self._watcher.description
         needed = [DESCRIPTION] if self._role == INSIDE else [DESCRIPTION, TIFF_DESCRIPTION]
         merge = DescriptionMerge(seen, syntax, self._wishes[syntax.task], outcome)
-        merge.run([] if _has_had_fields(seen, syntax) else _labels(below, syntax), needed)
+        merge.run(_hidden(seen, below, syntax), needed)
 
         is_added = any(not label.by_edit for label in outcome.added)
         is_needed = outcome.changes_anything if start else is_added
@@ -139,11 +139,10 @@ class Rewrite:
         is_plain = is_inside or (folder and self._targets.follows_darktable(folder))
         first = (SUBJECT, LIGHTROOM) if is_plain else (SUBJECT, LIGHTROOM, DIGIKAM)
         merge = KeywordMerge(seen, syntax, self._wishes[syntax.task], self._outcome)
-        hidden = _labels(below, syntax)
-        if is_seeded and hidden:
+        if is_seeded and (hidden := [label for each in below for label in syntax.meant(each)]):
             merge.fill([*first, *(n for n in syntax.names if n in seen.fields)], hidden, anew=True)
         needed = first if is_inside or is_seeded else ()
-        merge.run([] if _has_had_fields(seen, syntax) else hidden, first, needed)
+        merge.run(_hidden(seen, below, syntax), first, needed)
 
     def _seed(self) -> dict[str, seeding.Element]:
         shared = [self._file.places[role] for role in self._targets.shared(self._file)]
@@ -156,6 +155,15 @@ class Rewrite:
             packet.put(name, value)
         seeding.follow(packet, seen, properties)
         seen.fields = xmp.fields_in(packet.content(), places.FIELDS, self.change.path)
+        syntax: Syntax = self._watcher.keywords
+        left_over = {
+            x for each in below for x in {*syntax.labels(each.fields)} - {*syntax.meant(each)}
+        }
+        before = seen.copy().fields
+        seen.fields |= {
+            n: [x for x in before[n] if x not in left_over] for n in before.keys() & {SUBJECT}
+        }
+        packet.change(before, seen.fields)
         for syntax in (self._watcher.keywords, self._watcher.description):
             seen.ours |= {n: sorted(syntax.item_keys(seen.fields, n)) for n in syntax.names}
             for each in below:
@@ -163,10 +171,13 @@ class Rewrite:
         return packet, seen
 
 
-def _labels(below: Sequence[LastSeen], syntax: Syntax) -> list[str]:
-    return [label for each in below for label in syntax.labels(each.fields)]
+def _hidden(seen: LastSeen, below: Sequence[LastSeen], syntax: Syntax) -> list[str]:
+    """The labels that a place would hide once it has its own. It learns of their origins too.
 
-
-def _has_had_fields(seen: LastSeen, syntax: Syntax) -> bool:
-    """From then on, what a place lacks of the labels below it may be lacking on purpose."""
-    return any(name in seen.fields or seen.removed.get(name) for name in syntax.names)
+    There are none once it has had such fields, since what it lacks may then be lacking on purpose.
+    """
+    if any(name in seen.fields or seen.removed.get(name) for name in syntax.names):
+        return []
+    for each in below:
+        seen.origins_of(syntax.task).update(each.origins.get(syntax.task, {}))
+    return [label for each in below for label in syntax.meant(each)]

@@ -6,8 +6,8 @@ from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from lyn_tf.collection.collection import MorePlaces, folders_of
+from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import INSIDE, XMP, Finder, Unusable, content_of, form_of
-from lyn_tf.collection.tracking import PictureFile
 from lyn_tf.datasets import Dataset
 from lyn_tf.tasks import TASKS
 

@@ -94,7 +94,7 @@ class Wisher:
         no |= {k: entry.label for k, entry in answers.items() if not entry.value}
         labels = [Label(e.label, by_edit=e.how == BY_EDIT) for e in yes.values()]
         if self._suggestions is None:
-            edited = [label for label in labels if label.by_edit]
+            edited = [x for x in (labels if self._is_tagging else labels[-1:]) if x.by_edit]
             return Wishes(edited, [*no.values()], [], lambda text, _: key(text) in no, False)
 
         held = set() if self._restores else {key(e.label) for e in decided.held.values()}
