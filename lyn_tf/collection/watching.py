@@ -108,8 +108,12 @@ class Watcher:
             is_held = decisions.key(edit.label) in decided.held
             if edit.kind == "answer":
                 is_the_newest = decisions.key(edit.label) in [*decided.answers][-1:]
-                is_old = answer == edit.value and not (is_held or decided.is_emptied)
+                is_old = answer == edit.value and not is_held
                 is_old &= is_the_newest or not edit.value or TASKS[task].is_tagging
+                if (
+                    is_old and edit.value and decided.is_emptied
+                ):  # The answer stays as it was given.
+                    edit, is_old = Edit("emptied", "", False, edit.role), False
             else:
                 is_old = edit.kind == "held" and (is_held or answer is False)
                 is_old |= edit.kind == "held" and file.has_moved and edit.role not in file.places

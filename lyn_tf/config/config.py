@@ -83,7 +83,7 @@ class Config(Reading):
         metavar="DIR",
         before=None,
     )
-    answers: bool = SOURCE(True, "Learn from the collection's answers too.", before=False)
+    answers: bool = DATA(True, "Learn from the collection's answers too.", before=False)
     annotations_per_image: str | None = DATA(
         None, "Train on this many of an image's annotations, or a share: 20%. [all]", metavar="K"
     )

@@ -123,7 +123,7 @@ def _planned(
     """
     if "out" in settings:
         raise LynError("out is chosen for each run: remove it, and give `lyn run --out DIR`")
-    resolved = {"export": False, "answers": False} | anchored(settings, root) | overrides
+    resolved = {"export": False} | anchored(settings, root) | overrides
     sources = [run for run in earlier if run.variant and run.variant == settings.get("init_from")]
     if sources:
 
@@ -131,7 +131,7 @@ def _planned(
             return sum(settings.get(name) == value for name, value in run.settings.items())
 
         resolved["init_from"] = max(sources, key=shared).config.out
-    config = Config(**resolved)
+    config = filled(Config(**resolved), answers=resolved.get("answers", False))
     deciding, epochs = naming_settings(config)
     names = [
         Path(path).name for path in (*paths_in(config.data or "builtin"), config.features or "")

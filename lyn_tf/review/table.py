@@ -130,10 +130,17 @@ def import_answers(
                 f"{place}: the run's data has no picture {row.image[:200]!r}; mend the name, "
                 "or leave such rows out with --allow-missing"
             )
+    accepted = ((key, e) for key, (e, _) in entries.items() if e.kind == "answer" and e.value)
+    last_accepted = {entry.picture: key for key, entry in accepted}
     before = {subject(entry): entry for entry in earlier}
 
     def is_in_force(key: tuple[str, bytes, str], entry: Entry) -> bool:
-        """To accept a label that is held, or that came by an edit, is to have it written."""
+        """To accept a label again is to have it written, if it is held, came by an edit, or is a
+        caption that a later one has displaced."""
+        answers = decisions.of(entry.picture).answers.items()
+        newest = [label for label, each in answers if each.value][-1:]
+        if not is_tagging and last_accepted.get(entry.picture) == key and newest != [key[2]]:
+            return False
         old, is_held = before.get(key), key[2] in decisions.of(entry.picture).held
         is_asked_for = old and not (entry.value and (is_held or old.how == BY_EDIT))
         return bool(old and is_asked_for and old.value == entry.value)

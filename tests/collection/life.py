@@ -230,7 +230,7 @@ class Life:
         self.lyn(
             "review", self.runs[task_of(label)], "--import", "a.csv", note=(name, label, is_true)
         )
-        if is_new:
+        if is_new or task_of(label) == "caption":
             self.decide(number, label, is_true, is_answer=True)
         self.looked(task_of(label))
 
@@ -478,7 +478,7 @@ class Life:
                 is_shown &= any(each[::2] == ("", label) for each in there)
                 if is_held or is_shown or not self.accepted.get((file.picture, label)):
                     continue
-                keys = {key for _, key, _ in here if key != "IPTC:Keywords"}
+                keys = {key for _, key, _ in here if key != "IPTC:Keywords" or label.isascii()}
                 is_written = keys and all((target, key, label) in here for key in keys)
                 if task == "caption":
                     live = {x for *_, x in there if self.wants.get((file.picture, x)) is not False}

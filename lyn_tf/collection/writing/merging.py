@@ -130,10 +130,15 @@ class KeywordMerge(Merge):
         names = [name for name in self.syntax.names if name in self.fields]
         if DARKTABLE in self.fields:
             first = needed = (SUBJECT, LIGHTROOM)
-        if not {*HIERARCHIES} & {*names} and any(LEVELS in x.text for x in self.wanted):
+        if (
+            names
+            and {*HIERARCHIES}.isdisjoint(names)
+            and any(LEVELS in x.text for x in self.wanted)
+        ):
             needed = (*needed, LIGHTROOM)
-        if lacking := [label for label in self.wanted if self._lacking(label, names or first)]:
-            self.fill([*names, *needed] if names else [*first, *needed], hidden)
+        names = [*(names or first), *needed]
+        if lacking := [label for label in self.wanted if self._lacking(label, names)]:
+            self.fill(names, hidden)
             for wanted in self.wanted:
                 if not self._add(wanted) and wanted in lacking:  # It came with the hidden ones.
                     self.tell_added(wanted, is_new=True)
@@ -185,8 +190,6 @@ class KeywordMerge(Merge):
         }
         there = self._explicit(self.fields, text)
         lacking = [n for n in names if n not in there and not syntax.holds(theirs, n, text)]
-        if LEVELS in text and not {*HIERARCHIES} & {*names}:
-            lacking.append(LIGHTROOM)
         return [name for name in lacking if _fits(syntax.item(text, name), name)]
 
     def _add(self, label: Label) -> bool:

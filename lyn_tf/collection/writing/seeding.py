@@ -41,6 +41,7 @@ _OLDER = [
     ("photoshop:Source", None, 115, []),
     ("photoshop:CaptionWriter", None, 122, []),
 ]
+_RATING = f"{{{NAMESPACES['xmp']}}}Rating"
 _OF_THE_FILE_ALONE = "{http://ns.adobe.com/xmp/note/}HasExtendedXMP"
 _LABELS = {
     PROPERTIES[name]
@@ -91,4 +92,6 @@ def _from_iptc_and_exif(metadata: Metadata) -> dict[str, Element]:
             prefix, _, name = prefixed.partition(":")
             whole = f"{{{NAMESPACES[prefix]}}}{name}"
             found[whole] = element(whole, kind, texts)
+    if isinstance(stars := metadata.exif.get(Base.Rating), int):
+        found[_RATING] = element(_RATING, None, [str(stars)])
     return found
