@@ -5,7 +5,6 @@ fifth faster than the number of pictures.
 """
 
 import argparse
-import io
 import json
 import random
 import resource
@@ -38,11 +37,10 @@ def write_library(folder: Path, count: int) -> None:
     rng = random.Random(0)
     words = ["".join(rng.choices("etaoinshrdlu", k=7)) for _ in range(2000)]
     settings = "\n    ".join(f'crs:Setting{number}="+0.{number}"' for number in range(60))
-    Image.new("RGB", (16, 16)).save(jpeg := io.BytesIO(), "JPEG")
     for number in range(count):
         path = folder / f"album {number // IN_A_FOLDER}" / f"IMG_{number:06}.jpg"
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes(jpeg.getvalue() + rng.randbytes(rng.randint(10, 3000)))
+        Image.frombytes("RGB", (16, 16), rng.randbytes(16 * 16 * 3)).save(path)
         tags = rng.sample(words, 5) if number % 10 else []
         flat = "".join(f"<rdf:li>{tag}</rdf:li>" for tag in tags)
         levels = "".join(f"<rdf:li>Places|{tag}</rdf:li>" for tag in tags[:2])

@@ -104,7 +104,7 @@ class Life:
         self.draw, self.exiftool, self.history = random.Random(seed), ExifTool(), []
         self.files, self.wants, self.accepted, self.held = {}, {}, {}, set()
         self.runs, self.unseen, self.owners, self.count = {}, set(), {}, 0
-        self.writings, self.done = Counter(), Counter()
+        self.typed, self.done = set(), Counter()
 
     def live(self, steps):
         actions = {
@@ -272,6 +272,7 @@ class Life:
             self.decide(file.picture, label, label in new, is_answer=False)
         file.theirs = {x for x in file.theirs if x[:2] != (place, key) or x[2] not in gone}
         file.theirs |= {(place, key, label) for label in new}
+        self.typed |= {(file.picture, label) for label in new}
         self.unseen |= {(file.picture, label) for label in touched}
         self.note("edit", name, place, key, "-", gone, "+", new)
 
@@ -482,12 +483,8 @@ class Life:
                 is_written = keys and all((target, key, label) in here for key in keys)
                 if task == "caption":
                     live = {x for *_, x in there if self.wants.get((file.picture, x)) is not False}
-                    theirs = {x for *_, x in file.theirs} | {
-                        x for x in live if not self.accepted.get((file.picture, x))
-                    }
-                    is_written = (target, DESCRIPTION, label) in here or theirs & live & {
-                        *CAPTIONS
-                    } - {label}
+                    theirs = {x for x in live & {*CAPTIONS} if (file.picture, x) in self.typed}
+                    is_written = (target, DESCRIPTION, label) in here or theirs - {label}
                 assert is_written, (name, label, "is not written", here)
 
     def check_the_answers(self, task):

@@ -14,7 +14,7 @@ from lyn_tf.collection.places import INSIDE, XMP, Unusable, form_of
 from lyn_tf.collection.syntax import TEXT, Syntax
 from lyn_tf.collection.writing.changes import Change
 from lyn_tf.collection.writing.rewriting import Rewrite
-from lyn_tf.collection.writing.targets import Targets
+from lyn_tf.collection.writing.targets import EMBEDDED, Targets
 from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher, Wishes
 from lyn_tf.console import progress
 from lyn_tf.datasets import Example, Skipped, keywords
@@ -90,7 +90,10 @@ class Planner:
                 self._plan.held.append((file.name, label))
 
     def _wishes(self, task: str, example: Example, file: PictureFile) -> Wishes:
-        """A label that came by an edit must be in this very file, and a machine's in none."""
+        """A label that came by an edit must be in this very file, and a machine's in none.
+
+        Of another task, only those inside the picture are wanted, which a sidecar would hide.
+        """
         syntaxes = self._watcher.syntaxes(task, file.seen)
         inside = syntaxes.get(INSIDE)
         is_emptied = bool(inside and inside.labels(file.seen[INSIDE].fields)) and any(
@@ -101,6 +104,9 @@ class Planner:
         wishes = self._wishers[task].of(asked, is_emptied=is_emptied)
 
         def is_wanted(label: Label) -> bool:
+            if task != self._task:  # Its text files are not watched, and may have lost the label.
+                is_hidden = inside and inside.holders(file.seen[INSIDE].fields, label.text)
+                return bool(is_hidden) and self._targets.kind != EMBEDDED
             holding = [
                 (file.seen[role], syntax)
                 for role, syntax in syntaxes.items()
