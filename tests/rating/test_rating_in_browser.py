@@ -7,7 +7,7 @@ from reports.made_runs import HOSTILE, write_hostile
 
 from lyn_tf.rating.study import Study
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.ci]
 
 
 def press(page, *keys):

@@ -4,7 +4,7 @@ from reports.made_runs import HOSTILE, guesses, write_hostile, write_human, writ
 
 from lyn_tf.reports import compare_runs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.ci]
 
 
 @pytest.mark.parametrize("device", WIDTHS)

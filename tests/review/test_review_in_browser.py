@@ -18,7 +18,7 @@ from review.reviews import (
 
 from lyn_tf.datasets.scenes import scene
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.ci]
 SMALLEST_TARGET = 44  # pixels
 
 

@@ -19,9 +19,10 @@ from lyn_tf.runs import Run
 HERE = Path(__file__).parent
 
 
-# The first release's archives are opened in the quick tests, and later ones in the slow tests.
+# `make test` opens the first release's archives, and CI all the others too.
+LATER = [pytest.mark.slow, pytest.mark.ci]
 ARCHIVES = [
-    pytest.param(path, marks=[pytest.mark.slow] * (not path.name.startswith("version-1")))
+    pytest.param(path, marks=LATER * (not path.name.startswith("version-1")))
     for path in sorted(HERE.glob("*.zip"))
 ]
 

@@ -35,7 +35,8 @@ def settings(tmp_path_factory):
 
 
 @pytest.fixture(
-    scope="module", params=["pretrained", pytest.param("adaptive", marks=pytest.mark.slow)]
+    scope="module",
+    params=["pretrained", pytest.param("adaptive", marks=[pytest.mark.slow, pytest.mark.ci])],
 )
 def trained(request, settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("knowing")
@@ -104,6 +105,7 @@ def test_decoding_scores_as_teacher_forcing_does_and_can_write_unseen_words(trai
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 def test_a_resumed_run_ends_as_an_unbroken_one(trained):
     config, fitted = trained
     for epochs in (1, 2):
