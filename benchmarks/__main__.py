@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import Skip
-from lyn_tf.runtime import choose_compute
+from lyn_tf.core.runtime import choose_compute
 
 
 def main() -> None:

@@ -16,10 +16,10 @@ from matplotlib.figure import Figure
 
 from lyn_tf import Config, fit
 from lyn_tf.collection.decisions import Entry
-from lyn_tf.metrics.tags import mean_average_precision
+from lyn_tf.evaluation.metrics.tags import mean_average_precision
 from lyn_tf.runs import Run
-from lyn_tf.workflow.collecting import open_collection
-from lyn_tf.workflow.inputs import read_data
+from lyn_tf.runs.collecting import open_collection
+from lyn_tf.runs.inputs import read_data
 
 ANSWERS, BATCH, SHOWN = 500, 100, 5
 SETS = {
@@ -30,7 +30,7 @@ WAYS = ("Worth asking", "Random suggestions")
 
 
 def curve(run: Run, way: str, seed: int) -> list[float]:
-    from lyn_tf.workflow.suggesting import TagSuggester
+    from lyn_tf.tags.suggesting import TagSuggester
 
     answers = run.path / "collection"
     shutil.rmtree(answers, ignore_errors=True)

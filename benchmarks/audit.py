@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from lyn_tf import Config
-from lyn_tf.datasets import Example
+from lyn_tf.core.runtime import import_tensorflow
+from lyn_tf.data import Example
+from lyn_tf.review.auditing import audit
 from lyn_tf.runs import Run
-from lyn_tf.runtime import import_tensorflow
-from lyn_tf.workflow.auditing import audit
-from lyn_tf.workflow.inputs import read_data
-from lyn_tf.workflow.settings import run_to_train
+from lyn_tf.runs.inputs import read_data
+from lyn_tf.runs.resolver import run_to_train
 
 SHARE = 0.05
 
@@ -49,8 +49,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     options = parser.parse_args()
     import_tensorflow()
-    from lyn_tf.cluster import Cluster
-    from lyn_tf.workflow import encoding, stages
+    from lyn_tf.app import preparing
+    from lyn_tf.core.cluster import Cluster
+    from lyn_tf.pretrained import encoding
 
     settings = {"task": options.task, "encoder": options.encoder}
     dataset = read_data(
@@ -69,7 +70,7 @@ def main() -> None:
                     csv.writer(file).writerows([("image", "label"), *rows])
                 config = Config(**settings, data=table, text_column="label", out=f"{scratch}/run")
                 run = run_to_train(config)  # it is described, and need not be trained
-                stages.prepare(run, encoding.source_of(run), read_data(run.config), Cluster())
+                preparing.prepare(run, encoding.source_of(run), read_data(run.config), Cluster())
                 started = time.process_time()
                 found = audit(Run(run.path))
                 seconds.append(time.process_time() - started)

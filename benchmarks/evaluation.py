@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks import cider as cider_commands
 from benchmarks.inputs import flickr8k, given_run, released
 from benchmarks.timing import Row, Skip, compared, interleaved
-from lyn_tf.methods import captioner
-from lyn_tf.text import END
-from lyn_tf.workflow import encoding
+from lyn_tf.captions import captioner
+from lyn_tf.data.text import END
+from lyn_tf.pretrained import encoding
 
 ROOT = Path(__file__).parents[1]
 _UNREAD = shutil.ignore_patterns("eval", "tensorboard")

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 from serving.mutations import mutated, picture, saved
 
-from lyn_tf.runtime import import_tensorflow
+from lyn_tf.core.runtime import import_tensorflow
 
 SECONDS, BYTES, AT_ONCE = 2, 2e9, 25
 _served = {}

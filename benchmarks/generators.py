@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from lyn_tf.datasets import read
-from lyn_tf.grammar.scene import Scene
-from lyn_tf.metrics import score_lists
-from lyn_tf.metrics.significance import Sample, interval, paired_test
-from lyn_tf.registry import METHODS
+from lyn_tf.baselines.grammar.scene import Scene
+from lyn_tf.core.runtime import import_tensorflow
+from lyn_tf.data.sources import read
+from lyn_tf.data.tasks import CAPTIONS
+from lyn_tf.data.text import tokenize
+from lyn_tf.evaluation.metrics import score_lists
+from lyn_tf.evaluation.metrics.significance import Sample, interval, paired_test
 from lyn_tf.runs import Run
-from lyn_tf.runtime import import_tensorflow
-from lyn_tf.tasks import CAPTIONS
-from lyn_tf.text import tokenize
+from lyn_tf.runs.registry import METHODS
 
 TEST_IMAGES, MOST_JUDGED = 400, 200  # the first by name; of those, the ones judged for fluency
 OPENING = "This is a picture of"
@@ -32,8 +32,9 @@ OPENING = "This is a picture of"
 
 def main(root: Path, paths: Sequence[str]) -> None:
     import_tensorflow()
-    from lyn_tf.methods import generation, method_module
-    from lyn_tf.workflow import encoding
+    from lyn_tf.baselines.grammar import generation
+    from lyn_tf.methods import method_module
+    from lyn_tf.pretrained import encoding
 
     runs = {run.config.method: run for run in map(Run, paths)}
     grammars = {name: run for name, run in runs.items() if METHODS[name].generator}
@@ -96,7 +97,7 @@ def table(best: dict[str, list[str]], references: Mapping[str, Sequence[str]]) -
 
 def milliseconds(predictor: Any, scenes: Iterable[Scene]) -> tuple[float, float]:
     """The mean and the greatest processor time from a scene to its whole list."""
-    from lyn_tf.methods.generation import written
+    from lyn_tf.baselines.grammar.generation import written
 
     times = []
     for scene in scenes:

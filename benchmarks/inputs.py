@@ -6,7 +6,8 @@ from argparse import Namespace
 import numpy as np
 
 from benchmarks.timing import Skip
-from lyn_tf.datasets import Example, read
+from lyn_tf.data import Example
+from lyn_tf.data.sources import read
 from lyn_tf.runs import Run
 
 

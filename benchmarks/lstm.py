@@ -11,15 +11,15 @@ import tensorflow as tf
 from benchmarks.inputs import flickr8k, given_run, precisions, stacked_labels
 from benchmarks.timing import Row, Skip, compared, in_pytorch, interleaved, spread
 from lyn_tf import Config, NeighborGroups, NeighborTransfer
-from lyn_tf.decoding.beam import BeamSearch
-from lyn_tf.decoding.rules import Rules
-from lyn_tf.inference.captioning import CaptionPredictor
-from lyn_tf.methods import captioner
-from lyn_tf.models.adaptive import AdaptiveDecoder
-from lyn_tf.text import END, UNKNOWN, Vocabulary
-from lyn_tf.training.optimizers import optimizers
-from lyn_tf.vision.features import Features
-from lyn_tf.workflow import encoding
+from lyn_tf.captions import captioner
+from lyn_tf.captions.adaptive.decoder import AdaptiveDecoder
+from lyn_tf.captions.decoding.beam import BeamSearch
+from lyn_tf.captions.decoding.rules import Rules
+from lyn_tf.captions.predictor import CaptionPredictor
+from lyn_tf.data.text import END, UNKNOWN, Vocabulary
+from lyn_tf.pretrained import encoding
+from lyn_tf.pretrained.features import Features
+from lyn_tf.transfer.optimizers import optimizers
 
 UNITS, REGIONS, WIDTH, WORDS, IMAGES, BEAMS, STEPS, BATCHES = 512, 49, 2048, 2500, 32, 20, 16, 2
 

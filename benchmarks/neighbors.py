@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from benchmarks.inputs import given_run
 from benchmarks.timing import Row, compared, interleaved, spread
-from lyn_tf.neighbors.index import find_neighbors, search_exact
+from lyn_tf.transfer.index import find_neighbors, search_exact
 
 
 def neighbors(options: Namespace, scratch: Path) -> list[Row]:

@@ -16,10 +16,10 @@ from PIL import Image
 from benchmarks.inputs import flickr8k, given_run, released
 from benchmarks.timing import Row, Skip, compared, in_pytorch, interleaved
 from lyn_tf import export
+from lyn_tf.data.tasks import CAPTIONS
+from lyn_tf.pretrained.encoders import load_encoder
+from lyn_tf.pretrained.extraction import ImageEncoder
 from lyn_tf.runs import Run
-from lyn_tf.tasks import CAPTIONS
-from lyn_tf.vision.encoders import load_encoder
-from lyn_tf.vision.extraction import ImageEncoder
 
 IMAGES = 48
 PHOTOGRAPH, GRAIN, QUALITY = (4000, 3000), 3, 92  # which make files of about 3 MB, as phones do

@@ -9,15 +9,15 @@ import tensorflow as tf
 from benchmarks.inputs import flickr8k, stacked_labels
 from benchmarks.timing import Row, Skip, compared, in_pytorch, interleaved
 from lyn_tf import NeighborGroups, NeighborTransfer, Objective
-from lyn_tf.decoding.hypotheses import Hypotheses
-from lyn_tf.inference.graph import image_batch, tensors
-from lyn_tf.methods import captioner
-from lyn_tf.models.pretrained import ADAPTER_UNITS, PretrainedDecoder
+from lyn_tf.captions import captioner
+from lyn_tf.captions.decoding.hypotheses import Hypotheses
+from lyn_tf.captions.pretrained.decoder import ADAPTER_UNITS, PretrainedDecoder
+from lyn_tf.data.text import END
+from lyn_tf.methods.graph import image_batch, tensors
+from lyn_tf.pretrained import encoding
+from lyn_tf.pretrained.hub import model_file
 from lyn_tf.runs import Run
-from lyn_tf.text import END
-from lyn_tf.training.optimizers import optimizers
-from lyn_tf.vision.hub import model_file
-from lyn_tf.workflow import encoding
+from lyn_tf.transfer.optimizers import optimizers
 
 BATCHES, OUR_IMAGES, THEIR_IMAGES = 3, 32, 4
 

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from lyn_tf import Config
-from lyn_tf.datasets import Dataset, Example
+from lyn_tf.core.runtime import choose_compute
+from lyn_tf.data import Dataset, Example
+from lyn_tf.data.text import Vocabulary
 from lyn_tf.runs import Description, Run
-from lyn_tf.runtime import choose_compute
-from lyn_tf.text import Vocabulary
 
 SIZES, VALIDATION, WIDTH, WORDS = (6_000, 60_000), 100, 384, 1450
 
@@ -27,12 +27,12 @@ def measure(images: int, folder: Path) -> dict[str, float]:
     compute = choose_compute()
     import keras
 
-    from lyn_tf.cluster import Cluster
-    from lyn_tf.methods.captioner import training_loop
+    from lyn_tf.captions.captioner import training_loop
+    from lyn_tf.core.cluster import Cluster
     from lyn_tf.methods.job import Job
-    from lyn_tf.vision.encoders import EncoderKey
-    from lyn_tf.vision.extraction import Encoded
-    from lyn_tf.vision.store import FeatureStore
+    from lyn_tf.pretrained.encoders import EncoderKey
+    from lyn_tf.pretrained.extraction import Encoded
+    from lyn_tf.pretrained.store import FeatureStore
 
     rng, count = np.random.default_rng(0), images + VALIDATION
     store = FeatureStore(folder, EncoderKey("synthetic", "none", 196))

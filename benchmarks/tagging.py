@@ -15,9 +15,9 @@ import numpy as np
 
 from lyn_tf import Config, fit
 from lyn_tf.collection.decisions import Entry
-from lyn_tf.datasets import read
+from lyn_tf.data.sources import read
 from lyn_tf.runs import Run
-from lyn_tf.workflow.collecting import open_collection
+from lyn_tf.runs.collecting import open_collection
 
 TAGS = {"task": "tags", "export": False, "answers": False}
 BINS = np.array([0.05, 0.15, 0.45, 0.55, 0.75, 0.85, 0.95, 1.0])
@@ -33,7 +33,7 @@ def calibration(root: Path, folder: Path) -> None:
 
 def reliability(root: Path, folder: Path, split: str) -> None:
     """300 pictures of UC Merced have one tag each, 30 have all, and no other label is seen."""
-    from lyn_tf.workflow.suggesting import TagSuggester
+    from lyn_tf.tags.suggesting import TagSuggester
 
     examples = read(root / "ucm/tags.csv", Config(task="tags")).examples
     hidden = {Path(example.image).name: example.annotations for example in examples}
@@ -62,10 +62,10 @@ def reliability(root: Path, folder: Path, split: str) -> None:
 
 def speed(root: Path, folder: Path) -> None:
     """Whole commands with a warm store. The large collection is Corel5k's files ten times over."""
-    from lyn_tf.files import cache_folder
-    from lyn_tf.vision.encoders import stored_key
-    from lyn_tf.vision.store import FeatureStore
-    from lyn_tf.workflow.suggesting import TagSuggester
+    from lyn_tf.core.files import cache_folder
+    from lyn_tf.pretrained.encoders import stored_key
+    from lyn_tf.pretrained.store import FeatureStore
+    from lyn_tf.tags.suggesting import TagSuggester
 
     examples = read(root / "corel5k", Config(task="tags")).examples
     write_table(folder / "tags.csv", [(e.image, e.annotations[-1]) for e in examples], 2)

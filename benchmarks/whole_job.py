@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import read
+from lyn_tf.data.reading import Reading
+from lyn_tf.data.sources import read
 from lyn_tf.runs import Run
 
 

@@ -11,23 +11,23 @@ import sys
 import numpy as np
 from textblob.en import tag
 
+from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.runs import Run
-from lyn_tf.runtime import import_tensorflow
-from lyn_tf.workflow.inputs import for_training, read_data
+from lyn_tf.runs.inputs import for_training, read_data
 
 PARTS = {"Nouns": "NN", "Verbs": "VB", "Adjectives": "JJ", "All": ""}
 
 
 def main(path: str) -> None:
     import_tensorflow()
-    from lyn_tf.cluster import Cluster
-    from lyn_tf.decoding.rules import FIRST_WORD
-    from lyn_tf.methods.melm import stages
-    from lyn_tf.methods.melm.detector import average_precisions, said_words
-    from lyn_tf.methods.melm.tagging import word_scores
-    from lyn_tf.models.weights import assign, by_path
-    from lyn_tf.workflow.encoding import encode, source_of
-    from lyn_tf.workflow.stages import prepare
+    from lyn_tf.app.preparing import prepare
+    from lyn_tf.baselines.melm import stages
+    from lyn_tf.baselines.melm.detector import average_precisions, said_words
+    from lyn_tf.baselines.melm.tagging import word_scores
+    from lyn_tf.captions.decoding.rules import FIRST_WORD
+    from lyn_tf.core.cluster import Cluster
+    from lyn_tf.pretrained.encoding import encode, source_of
+    from lyn_tf.runs.weights import assign, by_path
 
     run = Run(path)
     source, config = source_of(run), run.config

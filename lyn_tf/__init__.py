@@ -7,15 +7,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lyn_tf.config.config import Config
-    from lyn_tf.errors import LynError
-    from lyn_tf.inference.prediction import Prediction
-    from lyn_tf.neighbors.groups import NeighborGroups
-    from lyn_tf.neighbors.refresh import NeighborRefresh
-    from lyn_tf.training.objective import Objective
-    from lyn_tf.training.transfer import NeighborTransfer
-    from lyn_tf.workflow.api import Fitted, evaluate, export, fit, load
-    from lyn_tf.workflow.model import Model
+    from lyn_tf.app.api import Fitted, evaluate, export, fit, load
+    from lyn_tf.app.model import Model
+    from lyn_tf.core.errors import LynError
+    from lyn_tf.methods.prediction import Prediction
+    from lyn_tf.runs.config import Config
+    from lyn_tf.transfer.groups import NeighborGroups
+    from lyn_tf.transfer.neighbor_transfer import NeighborTransfer
+    from lyn_tf.transfer.objective import Objective
+    from lyn_tf.transfer.refresh import NeighborRefresh
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,12 +31,12 @@ __all__ = [
 ]
 __all__ += ["NeighborGroups", "NeighborRefresh", "NeighborTransfer", "Objective"]
 
-_LIGHT = {"Config": "config.config", "LynError": "errors", "Prediction": "inference.prediction"}
+_LIGHT = {"Config": "runs.config", "LynError": "core.errors", "Prediction": "methods.prediction"}
 _NEED_TENSORFLOW = {
-    "NeighborGroups": "neighbors.groups",
-    "NeighborRefresh": "neighbors.refresh",
-    "NeighborTransfer": "training.transfer",
-    "Objective": "training.objective",
+    "NeighborGroups": "transfer.groups",
+    "NeighborRefresh": "transfer.refresh",
+    "NeighborTransfer": "transfer.neighbor_transfer",
+    "Objective": "transfer.objective",
 }
 
 
@@ -44,8 +44,8 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name in _NEED_TENSORFLOW:
-        importlib.import_module("lyn_tf.runtime").import_tensorflow()
-    module = (_LIGHT | _NEED_TENSORFLOW).get(name, "workflow.api")
+        importlib.import_module("lyn_tf.core.runtime").import_tensorflow()
+    module = (_LIGHT | _NEED_TENSORFLOW).get(name, "app.api")
     return getattr(importlib.import_module(f"lyn_tf.{module}"), name)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from lyn_tf.cli import main
+from lyn_tf.app.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

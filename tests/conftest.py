@@ -50,7 +50,7 @@ def two_devices():
 
 def pytest_configure():
     """Two virtual devices, for the tests of replicas. They must be made before the first op."""
-    from lyn_tf.runtime import import_tensorflow
+    from lyn_tf.core.runtime import import_tensorflow
 
     tf = import_tensorflow()
     (cpu,) = tf.config.list_physical_devices("CPU")

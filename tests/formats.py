@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from lyn_tf.datasets.scenes import COLORS, SHAPES, scene
+from lyn_tf.data.scenes import COLORS, SHAPES, scene
 
 SPLITS = ["train"] * 16 + ["val"] * 4 + ["test"] * 4
 COUNT = len(SPLITS)

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lyn_tf.cluster import Cluster
 from lyn_tf.collection.decisions import Entry
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.core.cluster import Cluster
+from lyn_tf.data.scenes import scene
+from lyn_tf.data.text import END, UNKNOWN
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run
-from lyn_tf.text import END, UNKNOWN
-from lyn_tf.workflow.collecting import open_collection
-from lyn_tf.workflow.inputs import read_data
-from lyn_tf.workflow.settings import run_to_train
+from lyn_tf.runs.collecting import open_collection
+from lyn_tf.runs.inputs import read_data
+from lyn_tf.runs.resolver import run_to_train
 
 # Settings under which a run takes seconds. float32, so that results can be compared exactly.
 TINY = {
@@ -56,14 +56,17 @@ def lyn(*words, cwd=None, **environment):
 
 def prepared(config, cluster=None):
     """The job that `fit` would hand to the method."""
-    from lyn_tf.workflow import encoding, stages
+    from lyn_tf.app import preparing
+    from lyn_tf.pretrained import encoding
 
     run = run_to_train(config)
-    return stages.prepare(run, encoding.source_of(run), read_data(run.config), cluster or Cluster())
+    return preparing.prepare(
+        run, encoding.source_of(run), read_data(run.config), cluster or Cluster()
+    )
 
 
 def predictor_and_data(path, split):
-    from lyn_tf.workflow import encoding
+    from lyn_tf.pretrained import encoding
 
     run = Run(path)
     data = encoding.encode(run, encoding.source_of(run), read_data(run.config).split(split))
@@ -79,7 +82,7 @@ def answer(run, answers):
 
 def random_captioner(words=12, width=6, units=8, seed=0, **options):
     """Every weight is drawn, biases and feature statistics too, so that each one matters."""
-    from lyn_tf.models.adaptive import AdaptiveDecoder
+    from lyn_tf.captions.adaptive.decoder import AdaptiveDecoder
 
     model = AdaptiveDecoder(words=words, width=width, units=units, **options)
     rng = np.random.default_rng(seed)
@@ -97,7 +100,7 @@ def random_labels(rng, images, words=12, most=3, longest=7):
 
 
 def ragged_features(rng, images, width=6):
-    from lyn_tf.vision.features import Features
+    from lyn_tf.pretrained.features import Features
 
     rows = [rng.normal(size=(rng.integers(2, 7), width)).astype("f") for _ in range(images)]
     return Features(rows.__getitem__, range(images))
@@ -144,7 +147,7 @@ def events(run):
 
 
 def assert_same_state(run, other, within=0):
-    ours, theirs = Run(run).latest_checkpoint(), Run(other).latest_checkpoint()
+    ours, theirs = Run(run).checkpoints.latest_step(), Run(other).checkpoints.latest_step()
     assert ours.keys() == theirs.keys()
     for name, value in ours.items():
         np.testing.assert_allclose(value, theirs[name], rtol=within, atol=within, err_msg=name)

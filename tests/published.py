@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from sentencepiece import SentencePieceTrainer
 
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.data.scenes import scene
 
 HALF = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3, "resample": 3}
 LETTERS = ["\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}", *string.ascii_letters, *".?'"]  # a space

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from helpers import TINY
 
-from lyn_tf.registry import METHODS
-from lyn_tf.tasks import TASKS
+from lyn_tf.data.tasks import TASKS
+from lyn_tf.runs.registry import METHODS
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = f"""
@@ -18,7 +18,7 @@ import os
 import numpy as np
 import lyn_tf
 from helpers import predictor_and_data
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.data.scenes import scene
 from lyn_tf.runs import Run
 
 assert lyn_tf.__file__.startswith(os.getcwd())
@@ -49,7 +49,7 @@ assert predictor.rank(features, found.captions, 2) == [np.argsort(-scores)[:2].t
 
 def test_a_method_and_a_decoder_are_each_one_file_and_one_line():
     package = Path(shutil.copytree(ROOT / "lyn_tf", "lyn_tf"))
-    guide, registry = (ROOT / "docs/extending.md").read_text("utf-8"), package / "registry.py"
+    guide, registry = (ROOT / "docs/extending.md").read_text("utf-8"), package / "runs/registry.py"
     steps = re.findall(r"\((\.\./examples/\S+)\) to `(\S+)`.*\n\n```python\n(.*\n)```", guide)
     for (example, folder, line), table in zip(steps, ("METHODS", "DECODERS"), strict=True):
         shutil.copy(ROOT / "docs" / example, folder)
@@ -60,14 +60,14 @@ def test_a_method_and_a_decoder_are_each_one_file_and_one_line():
     assert done.returncode == 0, done.stderr
 
 
-# The same words in other senses: a decoder or a layer, a key in other people's files, an alias.
+# The same words in other senses: a decoder or a layer, a key in other people's files, an old name.
 OTHER_SENSES = {
-    "gru": {"models/base.py", "models/gru.py", "methods/melm/stages.py", "config/config.py"},
-    "lyn": {"reports/plots.py"},
-    "consensus": {"config/config.py"},
-    "caption": {"datasets/readers/values.py"},
-    "question": {"datasets/readers/values.py", "rating/results.py"},
-    "tags": {"text/tags.py"},
+    "gru": {"baselines/melm/stages.py", "runs/options.py"},
+    "lyn": {"evaluation/reports/plots.py"},
+    "consensus": {"runs/migrations.py"},
+    "caption": {"data/readers/values.py"},
+    "question": {"data/readers/values.py", "evaluation/rating/results.py"},
+    "tags": {"data/text/tags.py"},
 }
 
 
@@ -77,7 +77,7 @@ def test_only_the_tables_and_its_own_module_name_a_method_or_a_task():
         name = path.relative_to(package).as_posix()
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Constant) and (node.value in METHODS or node.value in TASKS):
-                own = node.value in METHODS and f"methods/{METHODS[node.value].module}.py"
-                if name not in ("registry.py", "tasks.py", own):
+                own = node.value in METHODS and f"{METHODS[node.value].module}".replace(".", "/")
+                if name not in ("runs/registry.py", "data/tasks.py", f"{own}.py"):
                     found.add((node.value, name))
     assert found == {(word, name) for word, names in OTHER_SENSES.items() for name in names}

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import TINY, flags
 
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.data.scenes import scene
 
 ROOT = Path(__file__).parents[1]
 

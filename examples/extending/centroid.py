@@ -3,11 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.inference.graph import GraphPredictor
-from lyn_tf.inference.tagging import top_tags
+from lyn_tf.data.tasks import TAGS
+from lyn_tf.methods.graph import GraphPredictor
 from lyn_tf.methods.job import Job
 from lyn_tf.runs import Run
-from lyn_tf.tasks import TAGS
+from lyn_tf.tags.predictor import top_tags
 
 
 def train(job: Job) -> None:

@@ -5,18 +5,18 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from lyn_tf.models.base import Batch
-from lyn_tf.models.decoder import Decoder
-from lyn_tf.text import START
+from lyn_tf.captions.decoder import Decoder
+from lyn_tf.core.tensors import Batch
+from lyn_tf.data.text import START
 
 
 class SelfAttentionDecoder(Decoder):
     def __init__(self, **sizes: Any) -> None:
         super().__init__("self_attention", **sizes)
-        self.image = self._layer(self.width, self.units, seed=0)
-        self.token = self._layer(self.words, self.units, seed=1)
-        self.query = self._layer(self.units, self.units, seed=2)
-        self.next_token = self._layer(self.units, self.words, seed=3)
+        self.image = self._layer("image", self.width, self.units, seed=0)
+        self.token = self._layer("token", self.words, self.units, seed=1)
+        self.query = self._layer("query", self.units, self.units, seed=2)
+        self.next_token = self._layer("next_token", self.units, self.words, seed=3)
         self.built = True
 
     def call(self, batch: Batch, training: bool = False) -> Batch:
@@ -46,8 +46,8 @@ class SelfAttentionDecoder(Decoder):
         scores = tf.where(visible, tf.matmul(self.query(inputs), cache, transpose_b=True), -1e9)
         return self.next_token(inputs + tf.nn.softmax(scores) @ cache)
 
-    def _layer(self, inputs: int, outputs: int, seed: int) -> keras.layers.Dense:
+    def _layer(self, name: str, inputs: int, outputs: int, seed: int) -> keras.layers.Dense:
         start = keras.initializers.GlorotUniform(seed=4 * self.seed + seed)
-        layer = keras.layers.Dense(outputs, kernel_initializer=start)
+        layer = keras.layers.Dense(outputs, kernel_initializer=start, name=name)
         layer.build((None, inputs))
         return layer

@@ -15,11 +15,11 @@ from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import Finder
 from lyn_tf.collection.watching import Noticed, Watcher
 from lyn_tf.collection.writing.journal import Journal
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import Dataset, Example
-from lyn_tf.datasets.meaning import speller
-from lyn_tf.datasets.readers import photo_library
-from lyn_tf.tasks import CAPTIONS, TAGS, TASKS
+from lyn_tf.data import Dataset, Example
+from lyn_tf.data.meaning import speller
+from lyn_tf.data.readers import photo_library
+from lyn_tf.data.reading import Reading
+from lyn_tf.data.tasks import CAPTIONS, TAGS, TASKS
 
 NAMED = 5  # pictures in a note
 _EDITS_TOLD = 20
@@ -158,8 +158,8 @@ class Collection:
             )
         self._update_dataset()
         if self.database.is_on_disk:
-            decided = set().union(*(each.pictures for each in self.all_decisions.values()))
-            self.remember(e for e in self.examples if e.picture in decided)
+            answered = set().union(*(each.pictures for each in self.all_decisions.values()))
+            self.remember(e for e in self.examples if e.picture in answered)
 
     def look_again(self, more: MorePlaces | None = None) -> None:
         """Notices the edits that were made since `survey`."""
@@ -195,8 +195,8 @@ class Collection:
 
     def summary(self) -> list[str]:
         """Says that the collection is in use, and which of its answers have lost their pictures."""
-        count = sum(len(decided.said) for decided in self.decisions.pictures.values())
-        kind, lost = TASKS[self.reading.task].kind, self.lost()
+        count = sum(len(of_picture.said) for of_picture in self.decisions.pictures.values())
+        kind, lost = self.reading.task_entry.kind, self.lost()
         lines = [f"Answers on {kind} in the collection {self.location.folder}: {count:,}."]
         if lost:
             lines.append(
@@ -255,7 +255,7 @@ class Collection:
             self.notes.append(f"… and {more:,} more edits, which `lyn review --export` lists.")
 
     def _update_dataset(self) -> None:
-        is_tagging = TASKS[self.reading.task].is_tagging and not self.reading.keep_case
+        is_tagging = self.reading.task_entry.is_tagging and not self.reading.keep_case
         tags = {t for e in self._as_read for t in e.annotations} if is_tagging else ()
         spell, is_from_xmp = speller(tags), self.is_from_xmp
         self.examples = [

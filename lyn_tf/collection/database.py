@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from lyn_tf.console import say
-from lyn_tf.errors import LynError
-from lyn_tf.files import atomic, check_version
+from lyn_tf.core.console import say
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import atomic, check_version
 
 VERSION = 1
 FILE_NAME = "collection.sqlite"

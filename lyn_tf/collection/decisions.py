@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from lyn_tf.collection.database import Database
-from lyn_tf.datasets.meaning import folded, spaced
-from lyn_tf.errors import LynError
-from lyn_tf.tasks import TASKS
+from lyn_tf.core.errors import LynError
+from lyn_tf.data.meaning import folded, spaced
+from lyn_tf.data.tasks import TASKS
 
 LONGEST_LABEL = 5000  # characters
 BY_EDIT, IMPORTED, OF_A_RUN = "edit", "import", "run"
@@ -52,7 +52,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Decided:
+class PictureDecisions:
     """What is in force about one picture. Labels go by their keys, the oldest first."""
 
     answers: dict[str, Entry] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Decided:
         return [*self.answers.values(), *filter(None, [self.complete])]
 
 
-_NOTHING = Decided()
+_NOTHING = PictureDecisions()
 
 
 class Decisions:
@@ -83,7 +83,7 @@ class Decisions:
     def reload(self) -> None:
         """Starts over, which is needed once hashes have been found to be of one picture."""
         self.revision, self._generation = 0, self.database.generation
-        self.pictures: dict[bytes, Decided] = {}
+        self.pictures: dict[bytes, PictureDecisions] = {}
         self._log: dict[bytes, list[tuple[float, int, str, Entry]]] = defaultdict(list)
         self._touched: dict[str, set[bytes]] = defaultdict(set)  # by each action
         self._undone: set[str] = set()
@@ -114,7 +114,7 @@ class Decisions:
             self.pictures[picture] = self._replayed(picture)
         return changed
 
-    def of(self, picture: bytes) -> Decided:
+    def of(self, picture: bytes) -> PictureDecisions:
         return self.pictures.get(picture, _NOTHING) if picture else _NOTHING
 
     def answer(self, picture: bytes, label: str) -> bool | None:
@@ -133,7 +133,7 @@ class Decisions:
 
     def in_force(self) -> list[Entry]:
         """The answers, the pictures that are complete and the never-suggest list, oldest first."""
-        kept = {id(entry) for decided in self.pictures.values() for entry in decided.said}
+        kept = {id(entry) for of_picture in self.pictures.values() for entry in of_picture.said}
         rows = (row for rows in self._log.values() for row in rows if id(row[3]) in kept)
         return [row[3] for row in sorted(rows)]
 
@@ -150,22 +150,22 @@ class Decisions:
         if self.database.rows("SELECT 1 FROM actions WHERE key = ? AND undoes IS NULL", key):
             add_action(self.database, [], undoes=key)
 
-    def _replayed(self, picture: bytes) -> Decided:
-        decided = Decided()
+    def _replayed(self, picture: bytes) -> PictureDecisions:
+        of_picture = PictureDecisions()
         for entry in self._standing(picture):
             if entry.kind == "complete":
-                decided.complete = entry if entry.value else None
+                of_picture.complete = entry if entry.value else None
             elif entry.kind == "emptied":
-                decided.is_emptied = bool(entry.value)
+                of_picture.is_emptied = bool(entry.value)
             else:
                 key = self.key(entry.label)
-                decided.held.pop(key, None)
-                table = decided.held if entry.kind == "held" else decided.answers
+                of_picture.held.pop(key, None)
+                table = of_picture.held if entry.kind == "held" else of_picture.answers
                 table.pop(key, None)
                 if entry.value or (entry.kind == "answer" and entry.value is not None):
                     table[key] = entry
-                decided.is_emptied &= not (entry.kind == "answer" and entry.value)
-        return decided
+                of_picture.is_emptied &= not (entry.kind == "answer" and entry.value)
+        return of_picture
 
     def _standing(self, picture: bytes) -> Iterator[Entry]:
         rows = sorted(self._log[picture])

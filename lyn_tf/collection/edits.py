@@ -18,9 +18,9 @@ from lyn_tf.collection.decisions import Kind
 from lyn_tf.collection.last_seen import MACHINE, LastSeen, Places
 from lyn_tf.collection.places import is_a_copy_elsewhere
 from lyn_tf.collection.syntax import Description, Keywords, Syntax
-from lyn_tf.datasets import keywords
-from lyn_tf.datasets.keywords import DARKTABLE, DESCRIPTION, DIGIKAM, SUBJECT
-from lyn_tf.datasets.xmp import TOOLKIT
+from lyn_tf.data import keywords
+from lyn_tf.data.keywords import DARKTABLE, DESCRIPTION, DIGIKAM, SUBJECT
+from lyn_tf.data.xmp import TOOLKIT
 
 Holders = set[tuple[str, str]]  # roles, each with a field
 

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lyn_tf.collection.image_data import image_hashes
-from lyn_tf.console import progress
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.features import with_whole
-from lyn_tf.errors import LynError
-from lyn_tf.files import state_of
+from lyn_tf.core.console import progress
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import state_of
+from lyn_tf.data import Example
+from lyn_tf.data.features import with_whole
 
 FILE = "contents-v2.sqlite"
 _SCHEMA = """

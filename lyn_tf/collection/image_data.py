@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image
 
-from lyn_tf.datasets.opening import DAMAGE, open_picture
+from lyn_tf.data.opening import DAMAGE, open_picture
 
 _METADATA_ITEMS = (b"Exif", b"mime", b"uri ")  # of HEIC and AVIF
 

@@ -7,7 +7,7 @@ from lyn_tf.collection import last_seen
 from lyn_tf.collection.last_seen import Places
 from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import KIN, XMP, form_of
-from lyn_tf.tasks import TASKS
+from lyn_tf.data.tasks import TASKS
 
 _MOST_COMPARED = 2500  # pairs; a picture with more copies than that allows goes by names alone
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from lyn_tf.collection.database import FILE_NAME
-from lyn_tf.config.files import is_named_set
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.settings_files import is_named_set
 
 FOLDER = ".lyn"
 

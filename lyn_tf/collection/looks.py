@@ -8,8 +8,8 @@ import itertools
 import numpy as np
 from PIL import Image
 
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.previews import preview
+from lyn_tf.data import Example
+from lyn_tf.data.previews import preview
 
 SIDE = 20
 ALIKE = 0.93  # the least correlation

@@ -24,10 +24,10 @@ from lyn_tf.collection.places import INSIDE, XMP, Finder, Unusable
 from lyn_tf.collection.syntax import Keywords, Syntax
 from lyn_tf.collection.watching import Noticed, Watcher
 from lyn_tf.collection.writing.journal import PASSED, TABLE, WRITTEN
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets.keywords import DIGIKAM, LIGHTROOM, SUBJECT
-from lyn_tf.errors import LynError
-from lyn_tf.files import check_version
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import check_version
+from lyn_tf.data.keywords import DIGIKAM, LIGHTROOM, SUBJECT
+from lyn_tf.data.reading import Reading
 
 ANSWERS, RECORDS, VERSION = "review.sqlite", "applied", 1
 _APPLICATION = int.from_bytes(b"lynA")

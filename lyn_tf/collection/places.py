@@ -26,15 +26,15 @@ from pathlib import Path
 from lyn_tf.collection.database import Database
 from lyn_tf.collection.last_seen import LastSeen
 from lyn_tf.collection.syntax import TEXT
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import keywords, xmp
-from lyn_tf.datasets.embedded import metadata_inside
-from lyn_tf.datasets.images import RAW_SUFFIXES, has_image_suffix
-from lyn_tf.datasets.listing import Unrecognised
-from lyn_tf.datasets.readers import sidecars
-from lyn_tf.errors import LynError
-from lyn_tf.files import state_of
-from lyn_tf.textfiles import UNICODE, detect
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import state_of
+from lyn_tf.core.textfiles import UNICODE, detect
+from lyn_tf.data import keywords, xmp
+from lyn_tf.data.embedded import metadata_inside
+from lyn_tf.data.images import RAW_SUFFIXES, has_image_suffix
+from lyn_tf.data.listing import Unrecognised
+from lyn_tf.data.readers import sidecars
+from lyn_tf.data.reading import Reading
 
 XMP, INSIDE, GONE, KIN = "xmp", "xmp inside", "gone:", "kin:"
 LARGEST_SIDECAR = 2**24  # bytes

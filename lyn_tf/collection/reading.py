@@ -13,31 +13,33 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lyn_tf import datasets
-from lyn_tf.config.files import is_named_set, paths_in
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import Dataset, Example, Skipped
-from lyn_tf.datasets.images import is_visible, walk
-from lyn_tf.errors import LynError
-from lyn_tf.files import state_of, write_text
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import state_of, write_text
+from lyn_tf.core.settings_files import is_named_set, paths_in
+from lyn_tf.data import Dataset, Example, Skipped, sources
+from lyn_tf.data.assembly import NoImages
+from lyn_tf.data.images import is_visible, walk
+from lyn_tf.data.reading import Reading
 
 FEWEST_REMEMBERED = 1000  # pictures
 
 
 def read(source: str | Sequence[str] | None, reading: Reading, cache: Path) -> Dataset:
-    """Gives what `datasets.read` gives."""
+    """Gives what `sources.read` gives."""
     folders = [*paths_in(source), *paths_in(reading.images)]
     are_folders = all(not is_named_set(each) and Path(each).is_dir() for each in folders)
     if source is None or reading.features or not are_folders:
-        return datasets.read(source, reading)
+        return sources.read(source, reading)
     settings = [getattr(reading, field.name) for field in dataclasses.fields(Reading)]
     asked = ascii([folders, [str(Path(each).resolve()) for each in folders], settings])
     path = cache / "folders" / f"{hashlib.sha256(asked.encode()).hexdigest()[:32]}.json"
-    state = _state([*folders, *datasets.__path__])  # Newer readers may read it otherwise.
+    state = _state(
+        [*folders, str(Path(sources.__file__).parent)]
+    )  # Newer readers may read it otherwise.
     with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
         if state and file.readline().strip() == state.encode():
             return _restored(json.load(file))
-    dataset = datasets.read(source, reading)
+    dataset = sources.read(source, reading)
     if state and _is_worth_keeping(dataset, folders):
         with suppress(LynError, OSError):
             write_text(path, f"{state}\n{json.dumps(_as_json(dataset))}")
@@ -48,8 +50,8 @@ def with_pictures(dataset: Dataset, source: Sequence[str], reading: Reading) -> 
     """Gives each of the user's own features the picture file of its name, where there is one."""
     lenient = dataclasses.replace(reading, features=None, allow_missing=True, strict=False)
     try:
-        found = datasets.read(source, lenient)
-    except datasets.NoImages:
+        found = sources.read(source, lenient)
+    except NoImages:
         return dataset
     images = {e.name: e.image for e in (*found.examples, *found.unlabelled)}
     examples, unlabelled = (

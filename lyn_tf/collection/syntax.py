@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 from lyn_tf.collection.last_seen import LastSeen
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import keywords
-from lyn_tf.datasets.keywords import DIGIKAM, FLAT, HIERARCHIES, IPTC_KEYWORDS, LEVELS, Fields
-from lyn_tf.datasets.listing import TypedLists
-from lyn_tf.datasets.meaning import folded, is_sentence, spaced
-from lyn_tf.datasets.readers.cells import list_in
-from lyn_tf.datasets.readers.tag_lists import LINES, cut, separator_of
-from lyn_tf.tasks import TAGS
+from lyn_tf.data import keywords
+from lyn_tf.data.keywords import DIGIKAM, FLAT, HIERARCHIES, IPTC_KEYWORDS, LEVELS, Fields
+from lyn_tf.data.listing import TypedLists
+from lyn_tf.data.meaning import folded, is_sentence, spaced
+from lyn_tf.data.readers.cells import list_in
+from lyn_tf.data.readers.tag_lists import LINES, cut, separator_of
+from lyn_tf.data.reading import Reading
+from lyn_tf.data.tasks import TAGS
 
 TEXT = "Text"  # the one field of a text file
 IPTC_CAPTION_BYTES = 2000

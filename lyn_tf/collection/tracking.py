@@ -18,8 +18,8 @@ from lyn_tf.collection.last_seen import Places
 from lyn_tf.collection.looks import are_alike, look_of
 from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import Finder
-from lyn_tf.console import progress
-from lyn_tf.datasets import Example
+from lyn_tf.core.console import progress
+from lyn_tf.data import Example
 
 
 @dataclass

@@ -13,12 +13,12 @@ from lyn_tf.collection.last_seen import LastSeen, Places
 from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import GONE, INSIDE, KIN, XMP, Finder, Unusable, form_of
 from lyn_tf.collection.syntax import TEXT, Description, Keywords, Syntax, TextLines, TextTags
-from lyn_tf.config.reading import Reading
-from lyn_tf.console import progress
-from lyn_tf.datasets import keywords
-from lyn_tf.datasets.keywords import LEVELS
-from lyn_tf.errors import LynError
-from lyn_tf.tasks import TASKS
+from lyn_tf.core.console import progress
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import keywords
+from lyn_tf.data.keywords import LEVELS
+from lyn_tf.data.reading import Reading
+from lyn_tf.data.tasks import TASKS
 
 _AT_ONCE = 2000  # files, whose changes are stored together
 
@@ -54,7 +54,7 @@ class Watcher:
         self._database, self._reading, self._decisions = database, reading, decisions
         self._files, self._new_texts = files, list[str]()
         self.keywords, self.description = Keywords(), Description(described)
-        is_tagging = TASKS[reading.task].is_tagging
+        is_tagging = reading.task_entry.is_tagging
         self.text = TextTags(reading, self._texts) if is_tagging else TextLines(reading.task)
 
     def syntaxes(self, task: str, roles: Sequence[str] | Places) -> dict[str, Syntax]:
@@ -102,16 +102,16 @@ class Watcher:
     def as_decisions(self, file: PictureFile, task: str, edits: Sequence[Edit]) -> list[Noticed]:
         """Leaves out what is in force already, and what gives way to an answer."""
         decisions, found = self._decisions[task], {}
-        decided = decisions.of(file.picture)
+        of_picture = decisions.of(file.picture)
         for edit in (*edits, *self._superseded(file, task, edits)):
             answer = decisions.answer(file.picture, edit.label)
-            is_held = decisions.key(edit.label) in decided.held
+            is_held = decisions.key(edit.label) in of_picture.held
             if edit.kind == "answer":
-                is_the_newest = decisions.key(edit.label) in [*decided.answers][-1:]
+                is_the_newest = decisions.key(edit.label) in [*of_picture.answers][-1:]
                 is_old = answer == edit.value and not is_held
                 is_old &= is_the_newest or not edit.value or TASKS[task].is_tagging
                 if (
-                    is_old and edit.value and decided.is_emptied
+                    is_old and edit.value and of_picture.is_emptied
                 ):  # The answer stays as it was given.
                     edit, is_old = Edit("emptied", "", False, edit.role), False
             else:

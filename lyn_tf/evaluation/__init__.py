@@ -1,7 +1,7 @@
-"""Evaluates any method."""
+"""Scores any method: the metrics, comparisons and their report, and human rating."""
 
-from lyn_tf.config.config import Config
-from lyn_tf.tasks import JUDGED, TASKS
+from lyn_tf.data.tasks import JUDGED, TASKS
+from lyn_tf.runs.config import Config
 
 METRICS = (*dict.fromkeys(key for task in TASKS.values() for key in task.metrics), "kl")
 ON_REQUEST = ("spice", "oracle_spice", "pmi_recall_at_100", *JUDGED)  # slow, or need a download
@@ -9,7 +9,7 @@ ON_REQUEST = ("spice", "oracle_spice", "pmi_recall_at_100", *JUDGED)  # slow, or
 
 def metrics_of(config: Config) -> tuple[str, ...]:
     """The keys of `metrics.json`. Only the toy problem has a true posterior, for `kl`."""
-    return (*TASKS[config.task].metrics, *(["kl"] if config.data == "toy" else []))
+    return (*config.task_entry.metrics, *(["kl"] if config.data == "toy" else []))
 
 
 def usual_metrics(config: Config) -> list[str]:

@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from lyn_tf.datasets import Dataset, Example, toy
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import write_json, write_json_lines
+from lyn_tf.data import Dataset, Example, toy
+from lyn_tf.data.tasks import JUDGED, RECALLS
+from lyn_tf.data.text import Tags
 from lyn_tf.evaluation import ON_REQUEST, metrics_of
 from lyn_tf.evaluation.judges import judged
+from lyn_tf.evaluation.metrics import LIST_LENGTH, Scores, score_lists
+from lyn_tf.evaluation.metrics.tags import mean_average_precision
 from lyn_tf.evaluation.neighbors import describe_neighbors
-from lyn_tf.files import write_json, write_json_lines
-from lyn_tf.inference.captioning import CaptionPredictor
-from lyn_tf.inference.prediction import Prediction
-from lyn_tf.inference.protocol import (
+from lyn_tf.methods.prediction import Prediction
+from lyn_tf.methods.protocol import (
     DetectsWords,
     GoesByName,
     HoldsOut,
@@ -28,12 +31,8 @@ from lyn_tf.inference.protocol import (
     RatesTags,
     ScoresLabels,
 )
-from lyn_tf.metrics import LIST_LENGTH, Scores, score_lists
-from lyn_tf.metrics.tags import mean_average_precision
+from lyn_tf.pretrained.extraction import Encoded
 from lyn_tf.runs import EVALUATION_VERSION, Run
-from lyn_tf.tasks import JUDGED, RECALLS
-from lyn_tf.text import Tags
-from lyn_tf.vision.extraction import Encoded
 
 CANDIDATE_IMAGES = 1000
 CANDIDATE_TOP = 100
@@ -189,10 +188,8 @@ def _add_recall(
         return
     ends = np.cumsum([len(example.annotations) for example in data.examples])
     own = [range(start, end) for start, end in itertools.pairwise([0, *ends])]
-    if key == "recall_at_100" and isinstance(predictor, CaptionPredictor):
+    if key == "recall_at_100":
         ranked = predictor.rank(data.features, candidates, CANDIDATE_TOP, given=own)
-    elif key == "recall_at_100":
-        ranked = predictor.rank(data.features, candidates, CANDIDATE_TOP)
     else:  # by log p(y|x) − log p(y), where p(y) is the mean of p(y|x) over these images
         table = predictor.score_candidates(data.features, candidates)
         pmi = table - special.logsumexp(table, axis=0)

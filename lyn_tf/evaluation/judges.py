@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.config.config import Config
-from lyn_tf.console import progress
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.selection import draw
-from lyn_tf.errors import LynError
-from lyn_tf.files import cache_folder
-from lyn_tf.metrics import Scores
-from lyn_tf.models.language_model import load_language_model
-from lyn_tf.runtime import choose_compute
-from lyn_tf.text import tokenize
-from lyn_tf.vision.encoders import load_encoder
-from lyn_tf.vision.source import EncoderSource
-from lyn_tf.vision.text_tower import TextTower
+from lyn_tf.core.console import progress
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import cache_folder
+from lyn_tf.core.runtime import choose_compute
+from lyn_tf.data import Example
+from lyn_tf.data.selection import draw
+from lyn_tf.data.text import tokenize
+from lyn_tf.evaluation.metrics import Scores
+from lyn_tf.pretrained.encoders import load_encoder
+from lyn_tf.pretrained.language_model import load_language_model
+from lyn_tf.pretrained.source import EncoderSource
+from lyn_tf.pretrained.text_tower import TextTower
+from lyn_tf.runs.config import Config
 
 # The second of each pair judges a run that used the first.
 IMAGE_JUDGES = ("google/siglip2-base-patch16-224", "google/siglip-base-patch16-224")

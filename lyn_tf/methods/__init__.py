@@ -1,16 +1,17 @@
-"""The methods, which join training to inference. `lyn_tf.registry` has their table."""
+"""What every method shares: its job, the parts of its training, and what its predictor can do.
+
+`lyn_tf.runs.registry` has the table of methods.
+"""
 
 import importlib
 from types import ModuleType
 
-from lyn_tf.config.config import Config
-from lyn_tf.registry import LINEAR, METHODS, MLP
-from lyn_tf.tasks import TAGS, TASKS
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.registry import LINEAR, MLP
 
 
 def method_module(config: Config) -> ModuleType:
     """The module that has the method's `train(job)` and `load(run)`."""
-    name = METHODS[config.method].module or TASKS[config.task].model
-    if name == TAGS.model and config.tagger != MLP:
-        name = f"{LINEAR}_{name}"
-    return importlib.import_module(f"{__name__}.{name}")
+    tagger = MLP if config.tagger == MLP else LINEAR
+    name = config.method_entry.module or config.task_entry.module.format(tagger=tagger)
+    return importlib.import_module(f"lyn_tf.{name}")

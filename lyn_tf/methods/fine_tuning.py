@@ -9,19 +9,19 @@ import shutil
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lyn_tf.console import say
+from lyn_tf.core.console import say
 from lyn_tf.methods.fitting import Labels, likelihood_loop
+from lyn_tf.methods.image_model import ImageModel
 from lyn_tf.methods.job import Job
-from lyn_tf.models.base import ImageModel
-from lyn_tf.models.tuned import WithBlocks
-from lyn_tf.models.weights import Arrays, assign, by_path, under
-from lyn_tf.neighbors.groups import NeighborGroups
+from lyn_tf.methods.with_blocks import WithBlocks
+from lyn_tf.pretrained.extraction import Encoded
+from lyn_tf.pretrained.tuned import Activations
 from lyn_tf.runs import Run
-from lyn_tf.training.objective import Objective
-from lyn_tf.training.optimizers import optimizers
-from lyn_tf.training.transfer import NeighborTransfer
-from lyn_tf.vision.extraction import Encoded
-from lyn_tf.vision.tuned import Activations
+from lyn_tf.runs.weights import Arrays, assign, by_path, under
+from lyn_tf.transfer.groups import NeighborGroups
+from lyn_tf.transfer.neighbor_transfer import NeighborTransfer
+from lyn_tf.transfer.objective import Objective
+from lyn_tf.transfer.optimizers import optimizers
 
 NETWORK_RATE = 3e-4  # it is trained already
 IMAGES_IN_A_STEP = 16

@@ -7,19 +7,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.methods.board import Board
+from lyn_tf.methods.image_model import ImageModel
 from lyn_tf.methods.job import Job
-from lyn_tf.models.base import ImageModel
-from lyn_tf.models.weights import Arrays, assign, by_path, under
-from lyn_tf.neighbors.groups import NeighborGroups
-from lyn_tf.neighbors.refresh import NeighborRefresh
+from lyn_tf.pretrained.extraction import Encoded
+from lyn_tf.pretrained.resident import ResidentFeatures, fits
 from lyn_tf.runs import Run
-from lyn_tf.training.board import Board
-from lyn_tf.training.learner import Learner
-from lyn_tf.training.loop import Loop
-from lyn_tf.training.optimizers import optimizers
-from lyn_tf.training.transfer import NeighborTransfer
-from lyn_tf.vision.extraction import Encoded
-from lyn_tf.vision.resident import ResidentFeatures, fits
+from lyn_tf.runs.weights import Arrays, assign, by_path, under
+from lyn_tf.transfer.groups import NeighborGroups
+from lyn_tf.transfer.learner import Learner
+from lyn_tf.transfer.loop import Loop
+from lyn_tf.transfer.neighbor_transfer import NeighborTransfer
+from lyn_tf.transfer.optimizers import optimizers
+from lyn_tf.transfer.refresh import NeighborRefresh
 
 Labels = Sequence[Sequence[Sequence[int]]]  # the tokens of each label of each image
 
@@ -56,7 +56,7 @@ def transfer_learner(
 
 def warm_start(job: Job, source: Run, **layers: keras.Layer) -> None:
     """`source` is read only by the chief, and only until this run has a checkpoint."""
-    if job.cluster.is_chief and not job.run.has_checkpoint():
+    if job.cluster.is_chief and not job.run.checkpoints.has_step():
         for name, layer in layers.items():
             assign(by_path(layer), under(name, source.best()), growing=True)
 

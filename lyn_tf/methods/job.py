@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from lyn_tf.cluster import Cluster
-from lyn_tf.config.config import Config
-from lyn_tf.datasets import Dataset
-from lyn_tf.inference.training_index import untrained_projection
-from lyn_tf.registry import METHODS
+from lyn_tf.core.cluster import Cluster
+from lyn_tf.core.runtime import Compute
+from lyn_tf.data import Dataset
+from lyn_tf.methods.training_index import untrained_projection
+from lyn_tf.pretrained.extraction import Encoded
 from lyn_tf.runs import Run
-from lyn_tf.runtime import Compute
-from lyn_tf.training.objective import Objective
-from lyn_tf.vision.extraction import Encoded
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.options import SmoothingOptions
+from lyn_tf.transfer.objective import Objective
 
 FEWEST_SCORED, MOST_SCORED = 300, 1000
 ONLY_SHOWN = 32  # where the scores choose nothing
@@ -56,7 +56,7 @@ class Job:
 
 
 def objective_of(config: Config) -> Objective:
-    method = METHODS[config.method]
+    method = config.method_entry
     settings = {key: getattr(config, key) for key in ("transfer_weight", "penalty_weight", "form")}
-    settings["smoothing"] = config.smoothing if method.smooths else 0.0
+    settings["smoothing"] = config.smoothing if SmoothingOptions in method.options else 0.0
     return Objective(**settings | dict(method.objective))

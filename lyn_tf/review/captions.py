@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.meaning import folded
+from lyn_tf.data import Example
+from lyn_tf.data.meaning import folded
 from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
 
 SHOWN = 6

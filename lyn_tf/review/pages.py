@@ -10,11 +10,11 @@ from flask import Flask, abort, render_template, request
 from werkzeug.wrappers import Response
 
 from lyn_tf.collection.decisions import ON_THE_PAGE, Entry, check_label
-from lyn_tf.errors import LynError
-from lyn_tf.reports.pictures import thumbnail
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.web import Access, guarded_application
+from lyn_tf.evaluation.reports.pictures import thumbnail
 from lyn_tf.review.state import Json, Review
 from lyn_tf.review.tags import LIKELY, TagReview
-from lyn_tf.web import Access, guarded_application
 
 SIDES = {"small": 360, "large": 1400}
 MOST_CARDS = 5000

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.decisions import Entry
-from lyn_tf.console import say
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.meaning import folded
+from lyn_tf.core.console import say
+from lyn_tf.data import Example
+from lyn_tf.data.meaning import folded
 
 NEIGHBORS = 4
 
@@ -93,13 +93,13 @@ class Review(ABC):
         touched, self._unread = self._unread | self._decisions.refresh(), set()
         changed = {self.places[each] for each in touched if each in self.places}
         for picture in changed:
-            decided = self._decisions.of(self.examples[picture].picture)
-            self.answer_count += len(decided.answers) - len(self.answers[picture])
+            of_picture = self._decisions.of(self.examples[picture].picture)
+            self.answer_count += len(of_picture.answers) - len(self.answers[picture])
             self.answers[picture] = {
                 self._spellings.get(key, entry.label): bool(entry.value)
-                for key, entry in decided.answers.items()
+                for key, entry in of_picture.answers.items()
             }
-            (self.complete.add if decided.complete else self.complete.discard)(picture)
+            (self.complete.add if of_picture.complete else self.complete.discard)(picture)
         if touched:
             never = self._decisions.never
             self.never = {self._spellings.get(self._decisions.key(each), each) for each in never}

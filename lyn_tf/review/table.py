@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry, check_label
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.meaning import folded, spaced
-from lyn_tf.datasets.readers.cells import rows_of
-from lyn_tf.errors import LynError
-from lyn_tf.files import check_replaceable, csv_text, write_text
-from lyn_tf.tasks import TASKS
-from lyn_tf.textfiles import read_text
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import check_replaceable, csv_text, write_text
+from lyn_tf.core.textfiles import read_text
+from lyn_tf.data import Example
+from lyn_tf.data.meaning import folded, spaced
+from lyn_tf.data.readers.cells import rows_of
+from lyn_tf.data.tasks import TASKS
 
 COLUMNS = ("image", "label", "decision")
 # Rejected, these stand for the never-suggest list and for a picture whose tags are complete.

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.datasets import Example
+from lyn_tf.data import Example
 from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
 
 LIKELY = 0.5

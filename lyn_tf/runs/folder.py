@@ -4,12 +4,11 @@ import copy
 import dataclasses
 import hashlib
 import json
+import operator
 import os
 import shutil
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,75 +16,31 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from lyn_tf.config.config import DECODING, MBR, MBR_ALIAS, Config, names_in
-from lyn_tf.config.files import PATHS, map_paths
-from lyn_tf.config.stored import OVERRIDES, given_names, overridden, restored
-from lyn_tf.console import say
-from lyn_tf.datasets import SPLITS, Example
-from lyn_tf.errors import LynError
-from lyn_tf.files import atomic, check_version, sweep, write_json, write_json_lines
-from lyn_tf.tasks import TASKS, Task
-from lyn_tf.text import Tags, Vocabulary
-from lyn_tf.textfiles import parse_json, read_text
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import atomic, check_version, sweep, write_json, write_json_lines
+from lyn_tf.core.settings_files import PATHS, map_paths
+from lyn_tf.core.textfiles import parse_json, read_text
+from lyn_tf.data import Example
+from lyn_tf.data.tasks import Task
+from lyn_tf.data.text import Tags, Vocabulary
+from lyn_tf.runs.checkpoints import BEST, ENCODER, Checkpoints
+from lyn_tf.runs.choice import what_auto_picked
+from lyn_tf.runs.config import DECODING, Config, names_in
+from lyn_tf.runs.migrations import as_first_hashed, stored_config
+from lyn_tf.runs.overrides import OVERRIDES, overridden
+from lyn_tf.runs.records import (
+    VERSIONS,
+    Description,
+    KnownCollection,
+    Splits,
+    check_kinds,
+    damaged,
+    read_record,
+    write_record,
+)
+from lyn_tf.runs.weights import Arrays
 
-VERSION = 1
-CHECKPOINT_VERSION = 2  # version 1 has each variable under its name, and version 2 under its path
-EVALUATION_VERSION = 1
-SPLITS_VERSION = 2  # version 1 has the hashes of files, and version 2 those of pictures
-UPDATES_VERSION = 1
-INPUTS_VERSION = 2  # likewise
-COLLECTION_VERSION = 1
-KEPT_CHECKPOINTS = 2
 _ENCODER = {"name": str, "weights": str, "size": int, "precision": str}
-
-Arrays = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Description:
-    """What `run.json` holds."""
-
-    config: Config
-    encoder: dict[str, Any] | None  # its key in the feature store; None for the user's features
-    width: int  # of the features
-    data_digest: str  # of the training and validation examples
-    objective: str | None = None  # the repr of the user's own, if one was given
-    revision: int = 0  # the collection's last action that the run learns from
-
-
-@dataclass(frozen=True)
-class Splits:
-    """What `splits.json` holds. A picture is named by any of its hashes."""
-
-    contents: dict[str, list[str]]  # the pictures of each split
-    digests: dict[str, str]  # of each split's pictures with their annotations
-    inherited: list[str]  # the pictures that the run of --init-from trained on
-    names: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # in each split
-
-    @cached_property
-    def trained_on(self) -> set[str]:
-        return {*self.contents["train"], *self.inherited}
-
-    def split_of(self, example: Example) -> str | None:
-        """That of the same picture, or else of its name, as after a new save."""
-        by_hash, by_name = self._indices
-        known = (by_hash[each] for each in example.hashes if each in by_hash)
-        return next(known, None) or by_name.get(example.name)
-
-    @cached_property
-    def _indices(self) -> list[dict[str, str]]:
-        parts = self.contents, self.names
-        return [{x: s for s in reversed(SPLITS) for x in part.get(s, ())} for part in parts]
-
-
-@dataclass(frozen=True)
-class KnownCollection:
-    """What `collection.json` holds: where the run's collection was last looked for."""
-
-    folder: str
-    root: str
-    is_chosen: bool  # by --collection
-    existed: bool
 
 
 class Run:
@@ -109,8 +64,7 @@ class Run:
         self.tensorboard = self.folder / "tensorboard"
         self.final = self.folder / "final"
         self.evaluations = self.folder / "eval"
-        self._checkpoints = self.folder / "checkpoints"
-        self._best = self._checkpoints / "best.npz"
+        self.checkpoints = Checkpoints(self.folder / "checkpoints", writes)
 
     @property
     def name(self) -> str:
@@ -123,7 +77,7 @@ class Run:
 
     @property
     def task(self) -> Task:
-        return TASKS[self.config.task]
+        return self.config.task_entry
 
     def with_settings(self, **overrides: Any) -> "Run":
         """The same run, to be used with other data, decoding or hardware."""
@@ -152,17 +106,18 @@ class Run:
 
     def put_in_use(self) -> None:
         """Makes this model the one that `Run(path)` opens."""
-        write_json(self.path / "updates.json", {"version": UPDATES_VERSION, "in_use": self.update})
+        write_record(self.path / "updates.json", {"in_use": self.update})
 
     def decoding(self) -> dict[str, Any]:
         return {name: self.config.identity()[name] for name in names_in(DECODING)}
 
     def model_digest(self) -> str:
         """Tells whether an evaluation or an export is of the best weights, decoded this way."""
-        decoding = [MBR_ALIAS if value == MBR else value for value in self.decoding().values()]
+        self.require_model()
+        decoding = as_first_hashed(self.decoding().values())
         deciding = [self.config.method, self.config.seed, *decoding, self.description.data_digest]
         digest = hashlib.sha256(json.dumps(deciding).encode())
-        for _, array in sorted(self.best().items()):
+        for _, array in sorted(self.checkpoints.load(BEST, as_stored=True).items()):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
@@ -211,14 +166,16 @@ class Run:
     def description(self) -> Description:
         saved = self._saved
         try:
-            config = restored(_with_paths(saved["config"], _in_this_locale), saved.get("given"))
+            config = stored_config(
+                _with_paths(saved["config"], _in_this_locale), saved.get("given")
+            )
             data = saved["encoder"], saved["width"], saved["data_digest"]
-            _check_kinds(saved, {"width": int, "data_digest": str})
+            check_kinds(saved, {"width": int, "data_digest": str})
             if saved["encoder"] is not None:
-                _check_kinds(saved["encoder"], _ENCODER)
+                check_kinds(saved["encoder"], _ENCODER)
             return Description(config, *data, saved.get("objective"), int(saved.get("revision", 0)))
         except (KeyError, TypeError, AttributeError, ValueError):
-            raise self._damaged(self.folder / "run.json") from None
+            raise damaged(self.folder / "run.json") from None
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -231,17 +188,22 @@ class Run:
         return Tags.from_json(self._saved.get("vocabulary", {}))
 
     @property
+    def labels_class(self) -> type[Vocabulary] | type[Tags]:
+        return Tags if self.task.is_tagging else Vocabulary
+
+    @property
     def labels(self) -> Vocabulary | Tags:
-        return self.tags if self.task.is_tagging else self.vocabulary
+        return self.tags if self.labels_class is Tags else self.vocabulary
 
     def describe(self, description: Description, vocabulary: Vocabulary | Tags) -> None:
         saved = dataclasses.asdict(description) | {"vocabulary": vocabulary.to_json()}
         saved["config"] = _with_paths(saved["config"], _in_any_locale)
-        saved["given"] = sorted(given_names(description.config))
-        self._saved, self.description = {"version": VERSION} | saved, description
+        saved["given"] = sorted(description.config.given)
+        saved["picked"] = what_auto_picked(description.config)
+        self._saved, self.description = saved, description
         self.config = description.config
         if self.writes:
-            write_json(self.folder / "run.json", self._saved)
+            write_record(self.folder / "run.json", saved)
 
     def stage(self, name: str, **changes: Any) -> "Run":
         """A run inside this one, on the same data with other settings."""
@@ -271,7 +233,7 @@ class Run:
             lines = map(json.loads, path.read_bytes().splitlines())
             return [Example(line["image"], "train", tuple(line["annotations"])) for line in lines]
         except (OSError, ValueError, KeyError, TypeError):
-            raise self._damaged(path) from None
+            raise damaged(path) from None
 
     def training_vectors(self) -> np.ndarray:
         path = self.folder / "training.npy"
@@ -279,58 +241,38 @@ class Run:
             vectors = np.load(path, mmap_mode="r", allow_pickle=False)
             if vectors.shape == (len(self.training_examples), self.description.width):
                 return vectors
-        raise self._damaged(path)
+        raise damaged(path)
 
     @cached_property
     def splits(self) -> Splits | None:
         """None for a run that is older than this record."""
-        if not (path := self.folder / "splits.json").is_file():
-            return None
-        try:
-            saved = json.loads(path.read_bytes())
-            check_version(saved.pop("version"), SPLITS_VERSION, path)
-            _check_kinds(saved["contents"], dict.fromkeys(SPLITS, list))
-            _check_kinds(saved["digests"], dict.fromkeys(SPLITS, str))
-            return Splits(**saved)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise self._damaged(path) from None
+        return read_record(self.folder / "splits.json", Splits)
 
     def remember(self, splits: Splits) -> None:
         self.splits = splits
         if self.writes:
-            write_json(
-                self.folder / "splits.json",
-                {"version": SPLITS_VERSION} | dataclasses.asdict(splits),
-            )
+            write_record(self.folder / "splits.json", dataclasses.asdict(splits))
 
     def inputs(self) -> tuple[int, str] | None:
         """A format's version, and a hash of all the data that this model was given, if known."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             saved = json.loads((path := self.folder / "inputs.json").read_bytes())
-            check_version(saved["version"], INPUTS_VERSION, path)
+            check_version(saved["version"], VERSIONS["inputs"], path)
             return saved["version"], saved["digest"]
         return None
 
     def known_collection(self) -> KnownCollection | None:
-        if not (path := self.path / "collection.json").is_file():
-            return None
-        try:
-            saved = json.loads(path.read_bytes())
-            check_version(saved.pop("version"), COLLECTION_VERSION, path)
-            _check_kinds(saved, {"folder": str, "root": str, "is_chosen": bool, "existed": bool})
-            return KnownCollection(**saved)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise LynError(f"{path} is damaged: remove it") from None
+        path = self.path / "collection.json"
+        return read_record(path, KnownCollection, LynError(f"{path} is damaged: remove it"))
 
     def note_collection(self, known: KnownCollection) -> None:
         is_writable = self.writes and self.exists() and os.access(self.path, os.W_OK)
         if is_writable and known != self.known_collection():
-            saved = {"version": COLLECTION_VERSION} | dataclasses.asdict(known)
-            write_json(self.path / "collection.json", saved)
+            write_record(self.path / "collection.json", dataclasses.asdict(known))
 
     def record_inputs(self, digest: str) -> None:
         if self.writes:
-            write_json(self.folder / "inputs.json", {"version": INPUTS_VERSION, "digest": digest})
+            write_record(self.folder / "inputs.json", {"digest": digest})
 
     def record_tuning(self, goal: str, trials: Sequence[tuple[dict[str, Any], float]]) -> None:
         """Lists the settings that were tried, each with its validation score."""
@@ -338,44 +280,25 @@ class Run:
             listed = [settings | {goal: score} for settings, score in trials]
             write_json(self.folder / "tuning.json", {"goal": goal, "trials": listed})
 
-    def has_checkpoint(self) -> bool:
-        return bool(self._steps())
-
     def has_model(self) -> bool:
-        return self._best.is_file()
+        return self.checkpoints.has(BEST)
 
-    def save_checkpoint(self, step: int, arrays: Arrays) -> None:
-        _save(self._checkpoints / f"step-{step:09}.npz", arrays)
-        for old in self._steps()[KEPT_CHECKPOINTS:]:
-            old.unlink()
-
-    def latest_checkpoint(self) -> Arrays | None:
-        """The newest one that can be read."""
-        for path in self._steps():
-            if (arrays := _load(path)) is not None:
-                return arrays
-            say(f"{path} is damaged, so training goes on from before it.")
-            path.replace(path.with_suffix(".damaged"))
-        return None
+    def best(self) -> Arrays:
+        self.require_model()
+        return self.checkpoints.load(BEST)
 
     def save_best(self, arrays: Arrays) -> None:
-        if self.writes:
-            _save(self._best, arrays)
+        self.checkpoints.save(BEST, arrays)
 
     @cached_property
     def encoder_weights(self) -> Arrays | None:
         """Those of the fine-tuned blocks, once they are trained."""
-        path = self._checkpoints / "encoder.npz"
-        if not (self.config.fine_tune_blocks and (path.is_file() or self.has_model())):
-            return None
-        if not path.is_file() or (arrays := _load(path)) is None:
-            raise self._damaged(path)
-        return arrays
+        are_due = self.checkpoints.has(ENCODER) or self.has_model()
+        return self.checkpoints.load(ENCODER) if self.config.fine_tune_blocks and are_due else None
 
     def keep_encoder_weights(self, arrays: Arrays) -> None:
         self.encoder_weights = arrays
-        if self.writes:
-            _save(self._checkpoints / "encoder.npz", arrays)
+        self.checkpoints.save(ENCODER, arrays)
 
     def require_model(self) -> None:
         if not self.has_model():
@@ -400,12 +323,6 @@ class Run:
             return marked["epochs"] == self.description.config.epochs
         return False
 
-    def best(self) -> Arrays:
-        self.require_model()
-        if (arrays := _load(self._best)) is None:
-            raise self._damaged(self._best)
-        return arrays
-
     @cached_property
     def _saved(self) -> dict[str, Any]:
         path = self.folder / "run.json"
@@ -413,39 +330,21 @@ class Run:
             raise self._no_run()
         saved = parse_json(read_text(path), str(path))
         if not isinstance(saved, dict):
-            raise self._damaged(path)
-        check_version(saved.get("version"), VERSION, path)
+            raise damaged(path)
+        check_version(saved.get("version"), VERSIONS["run"], path)
         return saved
 
     def _update_in_use(self) -> int:
-        if not (path := self.path / "updates.json").is_file():
-            return 0
-        try:
-            saved = json.loads(path.read_bytes())
-            check_version(saved["version"], UPDATES_VERSION, path)
-            _check_kinds(saved, {"in_use": int})
-        except (ValueError, KeyError, TypeError):
-            raise self._damaged(path) from None
-        if (number := saved["in_use"]) and not (self._updates / str(number)).is_dir():
+        number = read_record(self.path / "updates.json", lambda in_use: operator.index(in_use)) or 0
+        if number and not (self._updates / str(number)).is_dir():
             raise LynError(
                 f"{self.path} lacks updates/{number}, the model in use: restore it from a copy, "
                 "or remove updates.json to use the first model"
             )
         return number
 
-    def _steps(self) -> list[Path]:
-        return sorted(self._checkpoints.glob("step-*.npz"), reverse=True)
-
     def _no_run(self) -> LynError:
         return LynError(f"{self.path} is not a run: give the --out folder of `lyn train`")
-
-    def _damaged(self, path: Path) -> LynError:
-        return LynError(f"{path} is damaged: restore it from a copy, or train into a new --out")
-
-
-def _check_kinds(saved: dict[str, Any], kinds: dict[str, type]) -> None:
-    if any(type(saved[name]) is not kind for name, kind in kinds.items()):
-        raise TypeError
 
 
 def _with_paths(settings: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
@@ -461,19 +360,3 @@ def _in_any_locale(path: str) -> str:
 
 def _in_this_locale(path: str) -> str:
     return os.fsdecode(path.encode("utf-8", "surrogateescape"))
-
-
-def _save(path: Path, arrays: Arrays) -> None:
-    with atomic(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, version=CHECKPOINT_VERSION, **arrays)
-
-
-def _load(path: Path) -> Arrays | None:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-            arrays = dict(saved)
-        version = int(arrays.pop("version"))
-    except (zipfile.BadZipFile, ValueError, EOFError, KeyError):
-        return None
-    check_version(version, CHECKPOINT_VERSION, path)
-    return arrays

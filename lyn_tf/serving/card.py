@@ -8,12 +8,13 @@ from typing import Any
 import tensorflow as tf
 
 from lyn_tf import __version__
-from lyn_tf.config.files import paths_in
-from lyn_tf.console import printable
-from lyn_tf.metrics.table import format_scores
-from lyn_tf.registry import LINEAR, METHODS
+from lyn_tf.core.console import printable
+from lyn_tf.core.settings_files import paths_in
+from lyn_tf.evaluation.metrics.table import format_scores
 from lyn_tf.runs import Run
-from lyn_tf.tagging.tagger import LinearTagger
+from lyn_tf.runs.choice import what_auto_picked
+from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.linear.tagger import LinearTagger
 
 
 def model_card(
@@ -23,7 +24,7 @@ def model_card(
     config, examples = run.config, run.training_examples
     title = f"A {config.task} model"
     scored = [_scores(split, metrics) for split, metrics in scores.items()]
-    if part := METHODS[config.method].exported_part:
+    if part := config.method_entry.exported_part:
         title, scored = part, [f"The run's are of its {run.task.kind}, not of these {kind}."]
     data = {
         "source": " + ".join(
@@ -43,6 +44,7 @@ def model_card(
         f"# {title}\n\nTrained by lyn_tf {__version__} with the method "
         f"`{config.method}`. It knows only the subjects and the words of {sources}, and "
         f"repeats the biases in them. Its {kind} can be wrong, however high their scores.",
+        *filter(None, [what_auto_picked(run.description.config)]),
         *([_confidences(run)] if config.tagger == LINEAR else []),
         "## Data\n\n" + _block(f"{name}: {value}" for name, value in data.items()),
         "## Scores",

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from lyn_tf.at_load import exporting
-from lyn_tf.files import atomic, cannot_write, sweep, write_json, write_text
-from lyn_tf.inference.protocol import Exportable
-from lyn_tf.inference.training_index import load_projection
+from lyn_tf.core.at_load import exporting
+from lyn_tf.core.files import atomic, cannot_write, sweep, write_json, write_text
+from lyn_tf.methods.protocol import Exportable
+from lyn_tf.methods.training_index import load_projection
+from lyn_tf.pretrained.encoders import Encoder
 from lyn_tf.runs import Run
 from lyn_tf.serving.card import model_card
 from lyn_tf.serving.signatures import signatures
 from lyn_tf.serving.warm_up import write_warm_up
-from lyn_tf.vision.encoders import Encoder
 
 VERSION = 2  # version 1 gives no `problem`, and decodes whatever it is sent
 ABOUT = Path("assets.extra", "lyn_tf.json")

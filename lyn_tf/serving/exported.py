@@ -6,14 +6,14 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from lyn_tf.datasets import Example, Skipped
-from lyn_tf.errors import LynError
-from lyn_tf.files import check_version
-from lyn_tf.inference.prediction import Prediction, predictions_from
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import check_version
+from lyn_tf.data import Example, Skipped
+from lyn_tf.methods.prediction import Prediction, predictions_from
+from lyn_tf.pretrained.extraction import attempt, own_features
+from lyn_tf.pretrained.headers import DAMAGED
 from lyn_tf.serving.export import ABOUT, VERSION, checksums, plain_path, versions
 from lyn_tf.serving.signatures import PROBLEM
-from lyn_tf.vision.extraction import attempt, own_features
-from lyn_tf.vision.headers import DAMAGED
 
 
 def find_export(path: Path) -> Path | None:

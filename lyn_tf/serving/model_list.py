@@ -6,8 +6,8 @@ from filelock import FileLock
 from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from lyn_tf.console import say
-from lyn_tf.files import write_text
+from lyn_tf.core.console import say
+from lyn_tf.core.files import write_text
 from lyn_tf.serving.export import ABOUT, versions
 
 FOLDER = "saved_models"

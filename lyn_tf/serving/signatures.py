@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lyn_tf.decoding.rules import IMPOSSIBLE
-from lyn_tf.inference.protocol import Exportable, ScoresInGraph
-from lyn_tf.neighbors.projection import Projection
-from lyn_tf.tasks import TAGS
-from lyn_tf.vision.encoders import Encoder
-from lyn_tf.vision.extraction import stored_form
-from lyn_tf.vision.pixels import decode_each
+from lyn_tf.captions.decoding.rules import IMPOSSIBLE
+from lyn_tf.data.tasks import TAGS
+from lyn_tf.methods.protocol import Exportable, ScoresInGraph
+from lyn_tf.pretrained.encoders import Encoder
+from lyn_tf.pretrained.extraction import stored_form
+from lyn_tf.pretrained.pixels import decode_each
+from lyn_tf.transfer.projection import Projection
 
 Outputs = dict[str, tf.Tensor]
 
@@ -20,7 +20,7 @@ NO_FEATURES = "the features hold NaN or infinity, or are those of a refused file
 _TRACE = 1e-30  # tells a picture whose features are all zero from a refused file
 
 
-class Seen(NamedTuple):
+class ServedImages(NamedTuple):
     images: tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # vector, regions, region_mask
     problem: tf.Tensor  # [B], why the input is no use, or ""
 
@@ -44,17 +44,17 @@ def signatures(
     encode = _encoding(encoder) if encoder else None
     serve = tf.function(predictor.serve, autograph=False)  # so that the export holds it once
 
-    def from_features(rows: tf.Tensor) -> Seen:
+    def from_features(rows: tf.Tensor) -> ServedImages:
         return _seen(rows, has_whole=encoder is not None)
 
-    def see(given: tf.Tensor) -> Seen:
+    def see(given: tf.Tensor) -> ServedImages:
         if not encode:
             return from_features(given)
         rows, problem = encode(given)
         seen = from_features(rows)
         return seen._replace(problem=tf.where(problem == "", seen.problem, problem))
 
-    def predict(seen: Seen) -> Outputs:
+    def predict(seen: ServedImages) -> Outputs:
         outputs = {}
         for name, values in serve(*seen.images).items():
             usable = tf.reshape(seen.usable, [-1] + [1] * (values.shape.rank - 1))
@@ -117,15 +117,17 @@ def _encoding(encoder: Encoder) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Ten
     return encode
 
 
-def _seen(rows: tf.Tensor, *, has_whole: bool) -> Seen:
+def _seen(rows: tf.Tensor, *, has_whole: bool) -> ServedImages:
     """An encoder's row 0 is the whole image. A user's features are regions, padded with zeros."""
     rows = _at_least(1 + has_whole, rows, axis=1)
     finite = tf.reduce_all(tf.math.is_finite(rows), [1, 2])
     rows = tf.where(finite[:, None, None], rows, 0.0)
     if has_whole:
         regions, problem = rows[:, 1:], tf.where(tf.reduce_any(rows != 0, [1, 2]), "", NO_FEATURES)
-        return Seen((rows[:, 0], regions, tf.ones_like(regions[..., 0], tf.bool)), problem)
+        return ServedImages((rows[:, 0], regions, tf.ones_like(regions[..., 0], tf.bool)), problem)
     filled = tf.cast(tf.reduce_any(rows != 0, -1), tf.int32)
     mask = (tf.cumsum(filled, 1, reverse=True) > 0) | (tf.range(tf.shape(rows)[1]) == 0)
     counts = tf.reduce_sum(tf.cast(mask, tf.float32), 1, keepdims=True)
-    return Seen((tf.reduce_sum(rows, 1) / counts, rows, mask), tf.where(finite, "", NO_FEATURES))
+    return ServedImages(
+        (tf.reduce_sum(rows, 1) / counts, rows, mask), tf.where(finite, "", NO_FEATURES)
+    )

@@ -16,8 +16,9 @@ from lyn_tf.collection.writing.planning import Planner
 from lyn_tf.collection.writing.table import plan_table
 from lyn_tf.collection.writing.targets import Targets
 from lyn_tf.collection.writing.wishes import Label, Suggestions
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import Dataset, Example, find_images
+from lyn_tf.data import Dataset, Example
+from lyn_tf.data.images import find_images
+from lyn_tf.data.reading import Reading
 
 AWKWARD = ["<b>&amp;</b>]]>", 'say "hi", it\'s', "=1+1", "Ünïcode 犬", "$(x) `y` \\n"]
 

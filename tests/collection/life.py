@@ -25,7 +25,7 @@ from pathlib import Path
 from collection.albums import picture
 from PIL import Image
 
-from lyn_tf.cli import main
+from lyn_tf.app.cli import main
 from lyn_tf.runs import Run
 
 TAGS = ["kite", "boat", "sky", "Möwe", "a b", "Places|Rome"]
@@ -53,7 +53,7 @@ def count(event, arguments):
         if drafts and (left := left - 1) < 0:
             os.kill(os.getpid(), 9)
 sys.addaudithook(count)
-from lyn_tf.cli import main
+from lyn_tf.app.cli import main
 main(sys.argv[2:])
 """
 

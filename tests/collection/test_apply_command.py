@@ -8,10 +8,10 @@ import pytest
 from collection.albums import exiftool, picture, snapshot
 from helpers import TINY, answer, flags, write_scenes
 
-from lyn_tf.cli import main
-from lyn_tf.files import csv_text, write_text
+from lyn_tf.app.cli import main
+from lyn_tf.core.files import csv_text, write_text
 from lyn_tf.runs import Run
-from lyn_tf.workflow.collecting import open_collection
+from lyn_tf.runs.collecting import open_collection
 
 
 def trained(root, task):
@@ -62,7 +62,7 @@ def test_nothing_is_written_until_asked_and_undo_restores(tagger, apply):
 
 
 def test_suggestions_are_written_from_the_least_confidence_up(tagger, apply, tmp_path):
-    from lyn_tf.workflow.suggesting import TagSuggester
+    from lyn_tf.tags.suggesting import TagSuggester
 
     run, photos = tagger
     apply(run, "--to", "csv", "--out", tmp_path / "t.csv", "--min-confidence", 0.15, "--write")

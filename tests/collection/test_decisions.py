@@ -10,7 +10,7 @@ import pytest
 
 from lyn_tf.collection.database import Database
 from lyn_tf.collection.decisions import Decisions, Entry
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
 
 CAT, DOG = Entry("answer", b"1", "a.jpg", "cat"), Entry("answer", b"2", "b.jpg", "dog", False)
 

@@ -14,7 +14,7 @@ from PIL import Image, ImageEnhance
 
 from lyn_tf.collection.fingerprints import FILE, fingerprints_of, same_renderings
 from lyn_tf.collection.image_data import image_hashes
-from lyn_tf.datasets import Example
+from lyn_tf.data import Example
 
 CACHE, PICTURE = Path("cache"), Path(os.fsdecode(b"caf\xe9.jpg"))
 FIRST, SECOND = (hashlib.sha256(data).digest() for data in (b"first", b"other"))

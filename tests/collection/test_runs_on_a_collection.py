@@ -8,9 +8,9 @@ import pytest
 from collection.albums import edit, exiftool, picture, run_exiftool, snapshot
 from helpers import lines
 
-from lyn_tf.cli import main
+from lyn_tf.app.cli import main
 from lyn_tf.collection import reading
-from lyn_tf.config.reading import Reading
+from lyn_tf.data.reading import Reading
 from lyn_tf.runs import Run
 
 TRAIN = "--task tags --encoder builtin --no-export --no-tune --no-xla --precision float32"
@@ -209,7 +209,7 @@ def test_a_large_folder_is_read_again_only_when_a_file_has_changed(library, monk
     monkeypatch.setattr(reading, "FEWEST_REMEMBERED", 10)
     first = read()
     with monkeypatch.context() as patch:
-        patch.setattr(reading.datasets, "read", None)
+        patch.setattr(reading.sources, "read", None)
         assert read() == first
     run_exiftool("-overwrite_original", "-P", "-Subject=edited", "photos/2020/0.jpg.xmp")
     assert read().examples[0].annotations == ("edited",)

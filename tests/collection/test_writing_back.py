@@ -8,13 +8,12 @@ import pytest
 from collection.albums import AWKWARD, Album, snapshot
 from review.reviews import collection_in
 
-from lyn_tf import datasets
 from lyn_tf.collection.decisions import Entry
 from lyn_tf.collection.writing.planning import Planner
 from lyn_tf.collection.writing.targets import Targets
 from lyn_tf.collection.writing.wishes import Suggestions
-from lyn_tf.datasets import Example
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Example, sources
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def test_a_tag_joins_a_text_file_in_its_own_style_and_is_read_back(tmp_path, bef
     album.say("a.jpg", tag)
     album.apply("txt")
     assert (album / "a.txt").read_bytes() == after
-    (example,) = datasets.read(album.folder, album.reading).examples
+    (example,) = sources.read(album.folder, album.reading).examples
     assert example.annotations[-1].lower() == tag.lower()
 
 
@@ -58,7 +57,7 @@ def test_awkward_labels_come_back_from_text_files_as_they_were(tmp_path, task):
     album = Album(tmp_path, task, ["a.jpg"])
     album.say("a.jpg", *AWKWARD)
     album.apply("txt")
-    assert list(datasets.read(album.folder, album.reading).examples[0].annotations) == AWKWARD
+    assert list(sources.read(album.folder, album.reading).examples[0].annotations) == AWKWARD
 
 
 def test_a_code_page_is_used_only_if_it_is_named(album):

@@ -8,7 +8,7 @@ from collection.albums import AWKWARD, Album, exiftool, snapshot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lyn_tf import datasets
+from lyn_tf.data import sources
 
 SUBJECT, LIGHTROOM = "XMP-dc:Subject", "XMP-lr:HierarchicalSubject"
 DIGIKAM, MACHINE = "XMP-digiKam:TagsList", "XMP-lyn:MachineTags"
@@ -157,7 +157,7 @@ def test_an_accepted_tag_is_written_though_it_ends_a_hierarchy_of_the_machines(t
     album.apply("xmp", machine={"a.jpg": ["Pets|Dog"]})
     album.say("a.jpg", "Dog")
     album.apply("xmp")
-    assert datasets.read(album.folder, album.reading).examples[0].annotations == ("Dog",)
+    assert sources.read(album.folder, album.reading).examples[0].annotations == ("Dog",)
 
 
 TAGS = st.lists(
@@ -171,7 +171,7 @@ def test_the_machines_tags_are_not_read_as_the_users_and_leave_without_a_trace(
     tmp_path_factory, accepted, suggested
 ):
     def read():
-        return set(datasets.read(album.folder, album.reading).examples[0].annotations)
+        return set(sources.read(album.folder, album.reading).examples[0].annotations)
 
     album = Album(tmp_path_factory.mktemp("album"), names=["a.jpg"])
     album.say("a.jpg", "first", *accepted)

@@ -16,13 +16,13 @@ import numpy as np
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.location import Location
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import Dataset, Example
-from lyn_tf.datasets.scenes import COLORS, SHAPES, scene
+from lyn_tf.core.web import Access, serve
+from lyn_tf.data import Dataset, Example
+from lyn_tf.data.reading import Reading
+from lyn_tf.data.scenes import COLORS, SHAPES, scene
 from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.pages import application
 from lyn_tf.review.tags import TagReview
-from lyn_tf.web import Access, serve
 
 HOSTILE = "=1+1 <img src=x onerror=\"window.hit=1\">, 'it'"
 NAMES = [f"{number:02}.png" for number in range(60)]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from review.reviews import HOSTILE, collection_in, content, said
 
 from lyn_tf.collection.decisions import Entry
-from lyn_tf.datasets import Example
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Example
 from lyn_tf.review.table import export_answers, import_answers, read_table
 
 LABELS = {"a.jpg": ("New York",), "b.jpg": (), "x/c.jpg": (), "y/c.jpg": (), "=d.jpg": ()}

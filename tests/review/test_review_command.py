@@ -11,14 +11,14 @@ from helpers import TINY, write_scenes
 from review.reviews import served
 
 from lyn_tf import Config, fit, load
-from lyn_tf.cli import main
-from lyn_tf.datasets.scenes import scene
-from lyn_tf.errors import LynError
-from lyn_tf.inference.training_index import TrainingIndex, load_projection
+from lyn_tf.app.cli import main
+from lyn_tf.core.errors import LynError
+from lyn_tf.data.scenes import scene
+from lyn_tf.methods.training_index import TrainingIndex, load_projection
+from lyn_tf.pretrained import encoding
+from lyn_tf.review.reviewing import CaptionWriter, open_review
 from lyn_tf.runs import Run
-from lyn_tf.workflow import encoding
-from lyn_tf.workflow.collecting import open_collection
-from lyn_tf.workflow.reviewing import CaptionWriter, open_review
+from lyn_tf.runs.collecting import open_collection
 
 TABLE = "image,label,decision\nscene000.png,old,reject\nscene029.png,=new,accept\n"
 

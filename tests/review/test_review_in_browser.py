@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from reports.browsing import WIDTHS, browser_page, fits
+from evaluation.reports.browsing import WIDTHS, browser_page, fits
 from review.reviews import (
     HOSTILE,
     NAMES,
@@ -16,7 +16,7 @@ from review.reviews import (
     truth,
 )
 
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.data.scenes import scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.ci]
 SMALLEST_TARGET = 44  # pixels

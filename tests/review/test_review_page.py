@@ -22,7 +22,7 @@ from review.reviews import (
 )
 
 from lyn_tf.collection.decisions import Entry
-from lyn_tf.datasets.scenes import scene
+from lyn_tf.data.scenes import scene
 from lyn_tf.review.coverage import Coverage
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import tensorflow as tf
 from servers import meta_graph, through_c_api
 
-from lyn_tf.at_load import at_load, exporting
+from lyn_tf.core.at_load import at_load, exporting
 
 
 def squared(matrix):

@@ -17,13 +17,13 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from lyn_tf import LynError, export, load
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.scenes import scene
-from lyn_tf.inference.training_index import load_projection
+from lyn_tf.data import Example
+from lyn_tf.data.scenes import scene
+from lyn_tf.methods.training_index import load_projection
+from lyn_tf.pretrained.encoding import source_of
+from lyn_tf.pretrained.headers import DAMAGED, TOO_LARGE, UNKNOWN, UNSUPPORTED
 from lyn_tf.runs import Run
 from lyn_tf.serving.export import ABOUT, WARM_UP, current_export, plain_path
-from lyn_tf.vision.headers import DAMAGED, TOO_LARGE, UNKNOWN, UNSUPPORTED
-from lyn_tf.workflow.encoding import source_of
 
 SIGNATURES = {"serving_default", "from_features", "encode", "embed", "score"}
 

@@ -13,15 +13,15 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from grammar.made_up import scene_trees, write_wordnet
+from baselines.grammar.made_up import scene_trees, write_wordnet
+from evaluation.rating.studies import make_study
 from helpers import TINY
 from published import write_deep_siglip, write_language_model, write_siglip
-from rating.studies import make_study
 
 from lyn_tf import Config, fit, load
-from lyn_tf.cli import main
-from lyn_tf.datasets.scenes import dataset, scene
-from lyn_tf.rating.study import Answer
+from lyn_tf.app.cli import main
+from lyn_tf.data.scenes import dataset, scene
+from lyn_tf.evaluation.rating.study import Answer
 from lyn_tf.runs import Run
 
 SMALL = TINY | {"max_images": 16, "units": 8, "epochs": 1, "min_count": 1, "export": False}

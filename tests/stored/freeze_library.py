@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from lyn_tf.cli import main
+from lyn_tf.app.cli import main
 
 TAGS = ["kite", "boat", "Möwe"]
 ANSWERS = {

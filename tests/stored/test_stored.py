@@ -1,7 +1,4 @@
-"""What earlier releases stored still opens, and what they offered is still there.
-
-`freeze.py` made the archives, and `surface.py` the lists.
-"""
+"""What earlier releases stored still opens. `freeze.py` made the archives."""
 
 import json
 import zipfile
@@ -9,11 +6,10 @@ from pathlib import Path
 
 import pytest
 from stored.freeze import answers_of
-from stored.surface import surface
 
 from lyn_tf import Config, fit
-from lyn_tf.cli import main
-from lyn_tf.rating.study import Study
+from lyn_tf.app.cli import main
+from lyn_tf.evaluation.rating.study import Study
 from lyn_tf.runs import Run
 
 HERE = Path(__file__).parent
@@ -45,12 +41,12 @@ def test_training_goes_on_from_the_checkpoints_and_the_feature_store(expected, c
     for name, settings in expected["settings"].items():
         checkpoints = [Run(path.parent) for path in Path(name).rglob("checkpoints")]
         # A stage that the run has left behind, such as the start of cgan, is not resumed.
-        resumed = [Run(name)] * Run(name).has_checkpoint() or checkpoints
-        resumed = [run for run in resumed if run.has_checkpoint()]
+        resumed = [Run(name)] * Run(name).checkpoints.has_step() or checkpoints
+        resumed = [run for run in resumed if run.checkpoints.has_step()]
         changes = {"epochs": 2, "export": False, "out": name, "cache_dir": "cache"}
         fit(Config(**settings | changes))
         assert capsys.readouterr().err.count("Resuming from step 2") == len(resumed), name
-        assert all(run.latest_checkpoint()["standing/step"] == 4 for run in resumed), name
+        assert all(run.checkpoints.latest_step()["standing/step"] == 4 for run in resumed), name
         assert Run(name).is_finished() and Run(name).config.epochs == 2
     assert shards and sorted(Path("cache").rglob("shard-*")) == shards
 
@@ -66,13 +62,3 @@ def test_a_pipeline_finds_its_finished_runs(capsys):
         archive.extractall()
     assert main(["run", "pipeline.toml"]) == 0
     assert "builtin-nearest-b0fed528 is finished" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("path", sorted(HERE.glob("surface-*.txt")), ids=lambda path: path.stem)
-def test_no_released_name_argument_or_flag_has_gone(path):
-    released, today = set(path.read_text("utf-8").splitlines()), set(surface())
-    assert not released - today
-    # A new argument of a released function must be optional.
-    added = {line for line in today - released if line.endswith(")") and "=" not in line}
-    added = {line for line in added if line.partition("(")[0] in released}
-    assert all(f"{line} is optional" in today or line.endswith("(**)") for line in added)

@@ -16,7 +16,7 @@ import pytest
 from collection.albums import edit, exiftool, snapshot
 from stored.freeze_library import ANSWERS, METHODS
 
-from lyn_tf.cli import main
+from lyn_tf.app.cli import main
 from lyn_tf.collection import migration
 from lyn_tf.collection.database import Database
 from lyn_tf.collection.decisions import Decisions

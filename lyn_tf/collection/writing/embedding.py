@@ -11,10 +11,10 @@ from lyn_tf.collection import places
 from lyn_tf.collection.image_data import image_hashes
 from lyn_tf.collection.places import INSIDE, Unusable
 from lyn_tf.collection.writing.changes import Change
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import Skipped, keywords
-from lyn_tf.datasets.keywords import Fields
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Skipped, keywords
+from lyn_tf.data.keywords import Fields
+from lyn_tf.data.reading import Reading
 
 BYTES_AT_ONCE, PICTURES_AT_ONCE = 200 * 2**20, 50
 _LISTS = {

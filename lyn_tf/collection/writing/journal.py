@@ -22,9 +22,9 @@ from lyn_tf.collection.database import Database, new_id
 from lyn_tf.collection.places import INSIDE, digest_of
 from lyn_tf.collection.writing import drafts
 from lyn_tf.collection.writing.changes import Change
-from lyn_tf.console import progress
-from lyn_tf.datasets import Skipped
-from lyn_tf.errors import LynError
+from lyn_tf.core.console import progress
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Skipped
 
 TABLE = "csv"
 WRITING, WRITTEN, PASSED = "writing", "written", "passed"  # the last: an undo could not use it

@@ -10,8 +10,8 @@ from lyn_tf.collection.last_seen import ANSWER, MACHINE, LastSeen
 from lyn_tf.collection.syntax import IPTC_CAPTION_BYTES, Description, Keywords, Syntax, covered
 from lyn_tf.collection.writing.changes import Outcome
 from lyn_tf.collection.writing.wishes import Label, Wishes
-from lyn_tf.datasets import keywords
-from lyn_tf.datasets.keywords import (
+from lyn_tf.data import keywords
+from lyn_tf.data.keywords import (
     DARKTABLE,
     DESCRIPTION,
     DIGIKAM,

@@ -8,11 +8,11 @@ from typing import Any
 from lxml import etree
 
 from lyn_tf.collection.places import Unusable
-from lyn_tf.datasets import keywords
-from lyn_tf.datasets.keywords import DIGIKAM, MACHINE_DESCRIPTION, MACHINE_TAGS, Fields
-from lyn_tf.datasets.markup import checked_xml
-from lyn_tf.datasets.xmp import LANGUAGE, PROPERTIES, RDF, TOOLKIT_ATTRIBUTE
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import keywords
+from lyn_tf.data.keywords import DIGIKAM, MACHINE_DESCRIPTION, MACHINE_TAGS, Fields
+from lyn_tf.data.markup import checked_xml
+from lyn_tf.data.xmp import LANGUAGE, PROPERTIES, RDF, TOOLKIT_ATTRIBUTE
 
 NAMESPACES = {
     "dc": "http://purl.org/dc/elements/1.1/",

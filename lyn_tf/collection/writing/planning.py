@@ -16,10 +16,10 @@ from lyn_tf.collection.writing.changes import Change
 from lyn_tf.collection.writing.rewriting import Rewrite
 from lyn_tf.collection.writing.targets import EMBEDDED, Targets
 from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher, Wishes
-from lyn_tf.console import progress
-from lyn_tf.datasets import Example, Skipped, keywords
-from lyn_tf.datasets.images import has_image_suffix
-from lyn_tf.errors import LynError
+from lyn_tf.core.console import progress
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Example, Skipped, keywords
+from lyn_tf.data.images import has_image_suffix
 
 
 @dataclass

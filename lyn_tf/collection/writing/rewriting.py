@@ -16,9 +16,9 @@ from lyn_tf.collection.writing.packet import Packet
 from lyn_tf.collection.writing.targets import Targets
 from lyn_tf.collection.writing.text import TextMerge
 from lyn_tf.collection.writing.wishes import Wishes
-from lyn_tf.config.reading import Reading
-from lyn_tf.datasets import keywords, xmp
-from lyn_tf.datasets.keywords import DESCRIPTION, DIGIKAM, LIGHTROOM, SUBJECT, TIFF_DESCRIPTION
+from lyn_tf.data import keywords, xmp
+from lyn_tf.data.keywords import DESCRIPTION, DIGIKAM, LIGHTROOM, SUBJECT, TIFF_DESCRIPTION
+from lyn_tf.data.reading import Reading
 
 
 class Rewrite:

@@ -13,9 +13,9 @@ from PIL.ExifTags import Base
 from lyn_tf.collection.last_seen import LastSeen
 from lyn_tf.collection.places import Unusable, content_of
 from lyn_tf.collection.writing.packet import NAMESPACES, Element, Packet, digest_of, element
-from lyn_tf.datasets import keywords
-from lyn_tf.datasets.embedded import Metadata, metadata_inside
-from lyn_tf.datasets.xmp import PROPERTIES
+from lyn_tf.data import keywords
+from lyn_tf.data.embedded import Metadata, metadata_inside
+from lyn_tf.data.xmp import PROPERTIES
 
 # An XMP property and its kind, then its record in IPTC and its tags in EXIF, the first that is set.
 _OLDER = [

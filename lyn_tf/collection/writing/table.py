@@ -7,9 +7,9 @@ from lyn_tf.collection.places import digest_of
 from lyn_tf.collection.writing.changes import Change, Outcome
 from lyn_tf.collection.writing.planning import Plan, in_the_data
 from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher
-from lyn_tf.errors import LynError
-from lyn_tf.files import check_replaceable, csv_text
-from lyn_tf.tasks import TASKS
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import check_replaceable, csv_text
+from lyn_tf.data.tasks import TASKS
 
 
 def check_table(path: Path, task: str) -> None:

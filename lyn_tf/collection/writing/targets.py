@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from lyn_tf.collection.collection import MorePlaces, folders_of
 from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import INSIDE, XMP, Finder, Unusable, content_of, form_of
-from lyn_tf.datasets import Dataset
-from lyn_tf.tasks import TASKS
+from lyn_tf.data import Dataset
+from lyn_tf.data.tasks import TASKS
 
 EMBEDDED, TEXT_FILES = "embedded", "txt"
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from lyn_tf.collection.syntax import TEXT, TextLines, TextTags, lines_in
 from lyn_tf.collection.writing.merging import Merge
-from lyn_tf.datasets.meaning import is_sentence, spaced
-from lyn_tf.datasets.readers.tag_lists import LINES
+from lyn_tf.data.meaning import is_sentence, spaced
+from lyn_tf.data.readers.tag_lists import LINES
 
 
 class TextMerge(Merge):

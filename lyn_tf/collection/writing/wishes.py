@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from lyn_tf.collection.decisions import BY_EDIT, Decisions
 from lyn_tf.collection.last_seen import ANSWER, MACHINE
 from lyn_tf.collection.syntax import covered
-from lyn_tf.datasets import Example
-from lyn_tf.datasets.meaning import folded, spaced
-from lyn_tf.tasks import TASKS
+from lyn_tf.data import Example
+from lyn_tf.data.meaning import folded, spaced
+from lyn_tf.data.tasks import TASKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,16 +79,16 @@ class Wisher:
 
     def is_open(self, example: Example) -> bool:
         """Whether the machine may add to a picture: it lacks a caption, or may have more tags."""
-        decided = self._decisions.of(example.picture)
+        of_picture = self._decisions.of(example.picture)
         if self._is_tagging:
-            return not (example.complete or decided.complete)
+            return not (example.complete or of_picture.complete)
         said = dict.fromkeys(map(self._key, example.annotations), True)
-        return not any((said | {k: e.value for k, e in decided.answers.items()}).values())
+        return not any((said | {k: e.value for k, e in of_picture.answers.items()}).values())
 
     def of(self, example: Example, *, is_emptied: bool = False) -> Wishes:
         """The machine adds nothing where a person has emptied the labels."""
-        key, decided = self._key, self._decisions.of(example.picture)
-        answers = {key(entry.label): entry for entry in decided.answers.values()}
+        key, of_picture = self._key, self._decisions.of(example.picture)
+        answers = {key(entry.label): entry for entry in of_picture.answers.values()}
         yes = {k: entry for k, entry in answers.items() if entry.value}
         no = {key(tag): tag for tag in example.absent if key(tag) not in yes}
         no |= {k: entry.label for k, entry in answers.items() if not entry.value}
@@ -97,7 +97,7 @@ class Wisher:
             edited = [x for x in (labels if self._is_tagging else labels[-1:]) if x.by_edit]
             return Wishes(edited, [*no.values()], [], lambda text, _: key(text) in no, False)
 
-        held = set() if self._restores else {key(e.label) for e in decided.held.values()}
+        held = set() if self._restores else {key(e.label) for e in of_picture.held.values()}
         known, is_open = set(map(key, example.annotations)), self.is_open(example)
         offered = self._suggestions.by_picture.get(example.picture)
         barred = {*no, *map(key, self._suggestions.deleted.get(example.name, ()))}
@@ -116,7 +116,7 @@ class Wisher:
             is_doubted = is_rated or not is_open or self._is_unwanted(text)
             return is_doubted and key(text) not in kept
 
-        labels += [] if is_emptied or decided.is_emptied else suggested
+        labels += [] if is_emptied or of_picture.is_emptied else suggested
         waiting = [label.text for label in labels if key(label.text) in held]
         labels = [label for label in labels if key(label.text) not in held]
         return Wishes(labels, [*no.values()], waiting, withdraws)

@@ -7,8 +7,8 @@ from lyn_tf.collection.writing import embedding
 from lyn_tf.collection.writing.journal import TABLE, Undone, in_batches
 from lyn_tf.collection.writing.planning import Plan
 from lyn_tf.collection.writing.targets import EMBEDDED, TEXT_FILES
-from lyn_tf.datasets.keywords import DARKTABLE
-from lyn_tf.errors import LynError
+from lyn_tf.core.errors import LynError
+from lyn_tf.data.keywords import DARKTABLE
 
 # The kinds of labels that the reader would pass over for new files of each format.
 _OUTRANKED = {

@@ -1,0 +1,283 @@
+"""Train, evaluate, export and load."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lyn_tf.app.model import Model
+from lyn_tf.core.cluster import Cluster, join, place_in_cluster
+from lyn_tf.core.console import say
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.runtime import import_tensorflow
+from lyn_tf.data.meaning import respelled
+from lyn_tf.data.records import Dataset, check_split
+from lyn_tf.evaluation import METRICS, metrics_of, usual_metrics
+from lyn_tf.evaluation.metrics.captions import checked_metrics
+from lyn_tf.methods import method_module
+from lyn_tf.runs import Run
+from lyn_tf.runs.answered import with_answers
+from lyn_tf.runs.collecting import note_collection, open_collection
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.inputs import (
+    capped,
+    check_name,
+    for_training,
+    read_whole,
+    require_split,
+    require_training_data,
+)
+from lyn_tf.runs.registry import METHODS
+from lyn_tf.runs.resolver import run_to_train
+
+if TYPE_CHECKING:
+    from lyn_tf.pretrained.source import EncoderSource
+    from lyn_tf.transfer.objective import Objective
+
+PathLike = str | os.PathLike[str]
+SLOW_METRICS = ("meteor", "oracle_meteor", "recall_at_100")  # `fit` leaves them to `evaluate`
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What `fit` made. It stands for its run folder wherever a path is taken.
+
+    Args:
+        run: the run folder.
+        metrics: the scores on the validation split.
+        export: the version of the export that holds this model, if there is one.
+
+    Example:
+        >>> os.fspath(Fitted(Path("scenes"), {}, None))
+        'scenes'
+    """
+
+    run: Path
+    metrics: dict[str, Any]
+    export: Path | None
+
+    def __fspath__(self) -> str:
+        return str(self.run)
+
+
+def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
+    """Reads the data, encodes it, trains, evaluates and exports. Called again, it resumes.
+
+    Args:
+        config: the settings.
+        objective: your own, in place of the method's. To resume, give an equal one.
+
+    Returns:
+        The run, its scores and its export. Of several workers, only the chief gets the last two.
+
+    Example:
+        >>> fit(Config(method="nearest", max_images=20, out="scenes", export=False)).run.name
+        'scenes'
+    """
+    run = run_to_train(config, objective, writes=place_in_cluster()[0] == 0)
+    config, collection = run.config, open_collection(run) if run.config.answers else None
+    if collection and run.exists():
+        collection.rewind(run.description.revision)
+    dataset = capped(collection.dataset if collection else read_whole(config), config)
+    if not (run.exists() or config.labels_from):  # or sidecars added later would be read instead
+        run.config = config = config.with_derived(labels_from=dataset.labels_from)
+    seen, revision = for_training(dataset, config), 0
+    if collection:
+        seen, revision = (
+            with_answers(seen, collection.decisions, run),
+            collection.decisions.revision,
+        )
+    for note in dataset.notes:
+        say(note)
+    require_training_data(seen)
+    with run.claim():
+        import_tensorflow(config.onednn)
+        from lyn_tf.pretrained import encoding
+        from lyn_tf.serving.publishing import publish
+
+        cluster, exported = join(), None
+        with cluster.watched():
+            source = encoding.source_of(run)
+            metrics = train_and_validate(run, source, seen, dataset, cluster, objective, revision)
+            if collection:
+                note_collection(run, collection)
+            if run.writes and config.export and config.method_entry.exports:
+                exported = publish(run, source, export_folder(run, config.export_to))
+            cluster.wait()  # a worker that left early would look like one that crashed
+    return Fitted(run.path, metrics, exported)
+
+
+def train_and_validate(
+    run: Run,
+    source: "EncoderSource | None",
+    seen: Dataset,
+    dataset: Dataset,
+    cluster: Cluster,
+    objective: "Objective | None" = None,
+    revision: int = 0,
+) -> dict[str, Any]:
+    """Trains on `seen`, or resumes, and gives the chief the validation scores.
+
+    `dataset` also has the annotations that training may not see. `revision` is the collection's.
+    """
+    from lyn_tf.app import preparing
+    from lyn_tf.baselines.retrieval.yardstick import warn_if_beaten
+    from lyn_tf.evaluation.evaluate import evaluate_predictor
+    from lyn_tf.runs import holding_out
+
+    if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
+        check(run.config, seen)
+    seen = holding_out.with_contents(seen, run)
+    job = preparing.prepare(run, source, seen, cluster, objective, revision)
+    method, metrics = method_module(run.config), dict[str, Any]()  # now that the tagger is chosen
+    if not run.inputs():
+        run.record_inputs(holding_out.inputs_digest(seen, run))
+    method.train(job)
+    if run.writes:
+        metrics = run.scores_of(run.model_digest()).get("val") or evaluate_predictor(
+            method.load(run),
+            holding_out.unseen(run, job.val, "val"),
+            run,
+            "val",
+            quick_metrics(run.config),
+            dataset,
+        )
+        run.mark_finished()
+        warn_if_beaten(run, job.train, job.val, metrics)
+    if run.config.final_fit:
+        method.train(final := preparing.final_job(job, source))
+        final.run.mark_finished()
+    return metrics
+
+
+def quick_metrics(config: Config) -> list[str]:
+    return [key for key in usual_metrics(config) if key not in SLOW_METRICS]
+
+
+def evaluate(
+    run: PathLike,
+    split: str = "test",
+    *,
+    metrics: Collection[str] | None = None,
+    name: str | None = None,
+    **overrides: Any,
+) -> dict[str, Any]:
+    """Scores a run's best epoch, and writes its predictions and scores to `RUN/eval/SPLIT/`.
+
+    A picture that the run trained on is never scored as held out.
+
+    Args:
+        run: the run folder.
+        split: `train`, `val` or `test`.
+        metrics: by default all but SPICE and `pmi_recall_at_100`.
+        name: takes the place of SPLIT in the folder's name. By default, other images or
+            annotations than the run's own go to a folder that is named after their hash.
+        overrides: settings that say which data to read, how to decode, or what to compute with.
+
+    Returns:
+        What `metrics.json` holds. `unavailable` says why a score is None.
+
+    Example:
+        >>> evaluate("scenes", metrics=["cider"])["images"]
+        20
+    """
+    return evaluate_into(run, split, metrics, name, overrides)[0]
+
+
+def evaluate_into(
+    run: PathLike,
+    split: str,
+    metrics: Collection[str] | None,
+    name: str | None,
+    overrides: dict[str, Any],
+) -> tuple[dict[str, Any], Path]:
+    """Does the work of `evaluate`, and also gives the folder that it wrote."""
+    check_split(split)
+    check_name(name or split, split)
+    checked_metrics(metrics or (), METRICS)
+    opened = Run(run).with_settings(**overrides)
+    config = opened.config
+    wanted = checked_metrics(metrics or usual_metrics(config), metrics_of(config))
+    opened.require_model()
+    whole = open_collection(opened).dataset if config.answers else read_whole(config)
+    if opened.task.is_tagging and not config.keep_case:
+        whole = respelled(whole, opened.tags.forms)
+    if split not in whole.hashed:
+        require_split(len(whole.split(split)), split, whole.source)
+    import_tensorflow(config.onednn)
+    from lyn_tf.evaluation.evaluate import evaluate_predictor
+    from lyn_tf.pretrained import encoding
+    from lyn_tf.runs import holding_out
+
+    dataset, examples = holding_out.as_remembered(opened, whole, split)
+    data = encoding.encode(opened, encoding.source_of(opened), examples)
+    require_split(len(data.examples), split, dataset.source)
+    data = holding_out.unseen(opened, data, split)
+    place = name or holding_out.evaluation_name(opened, examples, split)
+    if place not in (name, split):
+        say(f"This may not be the run's own {split} split, so it is kept apart, as --name {place}.")
+    predictor = method_module(config).load(opened)
+    scores = evaluate_predictor(predictor, data, opened, place, wanted, dataset)
+    return scores, opened.evaluation(place)
+
+
+def export(run: PathLike, to: PathLike | None = None, **overrides: Any) -> Path:
+    """Writes a run as a SavedModel, unless the newest version is already this model.
+
+    Args:
+        run: the run folder.
+        to: the folder of versions, by default `saved_models/RUN_NAME`.
+        overrides: settings of decoding.
+
+    Returns:
+        The version's folder.
+
+    Example:
+        >>> export("scenes", "served").as_posix()
+        'served/1'
+    """
+    opened = Run(run).with_settings(**overrides)
+    if not METHODS[method := opened.config.method].exports:
+        raise LynError(f"{run}: --method {method} has no model to serve; export another run")
+    import_tensorflow(opened.config.onednn)
+    from lyn_tf.pretrained import encoding
+    from lyn_tf.serving.publishing import publish
+
+    return publish(opened, encoding.source_of(opened), export_folder(opened, to))
+
+
+def load(path: PathLike, **overrides: Any) -> Model:
+    """Opens a run or an export for prediction.
+
+    Args:
+        path: a run folder, an export's folder of versions, or one version.
+        overrides: for a run, as in `evaluate`. It computes in float32 unless they say otherwise,
+            so that it answers as its export does.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> model = load("scenes", beam_size=3)
+    """
+    run = Run(path)
+    if run.exists():
+        run = run.with_settings(**{"precision": "float32"} | overrides)
+        import_tensorflow(run.config.onednn)
+        from lyn_tf.app.run_backend import RunBackend
+
+        return Model(RunBackend(run))
+    if run.path.is_dir():
+        import_tensorflow()
+        from lyn_tf.serving.exported import ExportedModel, find_export
+
+        if export := find_export(run.path):
+            if overrides:
+                raise LynError(f"{path} is an export, whose settings are fixed: give its run")
+            return Model(ExportedModel(export))
+    raise LynError(f"{path} is neither a run nor an export: give a folder that `lyn train` wrote")
+
+
+def export_folder(run: Run, given: PathLike | None) -> Path:
+    return Path("saved_models", run.name) if given is None else Path(given)

@@ -1,0 +1,17 @@
+"""`lyn export`."""
+
+import argparse
+
+from lyn_tf.app.api import export
+from lyn_tf.app.cli.flags import add_settings, given
+from lyn_tf.runs.config import DECODING, Config, names_in
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="A run folder.")
+    parser.add_argument("--to", metavar="DIR", help="Writes DIR/VERSION. [saved_models/RUN_NAME]")
+    add_settings(parser, Config, only=names_in(DECODING))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    print(export(arguments.run, arguments.to, **given(arguments, Config)))

@@ -1,0 +1,60 @@
+"""Turns a class of settings into flags, and the flags that were given back into settings."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable, Collection
+from typing import Any
+
+from lyn_tf.core.settings import Settings, allowed, explanation, flag
+
+
+def add_settings(
+    parser: argparse.ArgumentParser,
+    settings: type[Settings],
+    only: Collection[str] | None = None,
+    shown: Collection[str] | None = None,
+) -> None:
+    """Adds a flag for each setting, or `only` for some. --help lists all, or those `shown`."""
+    groups: dict[str, Any] = {}
+    for field in dataclasses.fields(settings):
+        if only is not None and field.name not in only:
+            continue
+        title = field.metadata["group"]
+        if title not in groups:
+            groups[title] = parser.add_argument_group(title)
+        kinds, text = allowed(field)[0], explanation(field)
+        options: dict[str, Any] = {"default": argparse.SUPPRESS}
+        if bool in kinds:
+            options["action"] = argparse.BooleanOptionalAction
+        else:
+            options["type"] = _parser_of(kinds)
+            options["metavar"] = field.metadata.get("metavar", "NAME" if str in kinds else "N")
+        if tuple in kinds:
+            options["nargs"] = 1  # a list, which grows each time that the flag is given
+        is_shown = shown is None or field.name in shown
+        options["help"] = text.replace("%", "%%") if is_shown else argparse.SUPPRESS
+        groups[title].add_argument(flag(field.name), **options)
+
+
+def given(arguments: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
+    """The settings that were typed, and no others."""
+    names = {field.name for field in dataclasses.fields(settings)}
+    return {
+        name: value[0] if isinstance(value, list) and len(value) == 1 else value
+        for name, value in vars(arguments).items()
+        if name in names
+    }
+
+
+def _parser_of(kinds: tuple[type, ...]) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        """Text that is no number stays text, for the setting's own check to judge."""
+        for kind in (int, float):
+            if kind in kinds:
+                try:
+                    return kind(text)
+                except ValueError:
+                    pass
+        return text
+
+    return parse

@@ -1,0 +1,242 @@
+"""Trains a run again on what its data and its answers now say.
+
+Each update is a whole run of its own, in `RUN/updates/N`. It is trained, compared and exported, and
+only then put in use, by one atomic write. Every step finds its own result when it is repeated, so
+the same command goes on after a crash.
+"""
+
+import copy
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lyn_tf.app.api import export_folder, quick_metrics, train_and_validate
+from lyn_tf.core.cluster import join, place_in_cluster
+from lyn_tf.core.console import say
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.runtime import import_tensorflow
+from lyn_tf.data import Dataset
+from lyn_tf.data.meaning import respelled
+from lyn_tf.methods import method_module
+from lyn_tf.runs import Run, holding_out
+from lyn_tf.runs.answered import with_answers
+from lyn_tf.runs.collecting import open_collection
+from lyn_tf.runs.config import HARDWARE, OF_THE_LINEAR_TAGGER, names_in
+from lyn_tf.runs.inputs import for_training, require_training_data
+from lyn_tf.runs.overrides import READING, with_kind_forgotten
+from lyn_tf.runs.request import absolute_paths
+
+if TYPE_CHECKING:
+    from lyn_tf.pretrained.extraction import Encoded
+    from lyn_tf.pretrained.source import EncoderSource
+
+_WHICH_DATA = (
+    "data",
+    *READING,
+    "max_images",
+    "max_train_images",
+    "labelled_images",
+    *OF_THE_LINEAR_TAGGER,
+)
+SETTINGS = (*_WHICH_DATA, "collection", "export", "export_to", "cache_dir", *names_in(HARDWARE))
+DECIDING = ("cider", "map", "precision_at_5")  # the first of these that the method gives
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two models' scores on the same held-out pictures, and the `metric` that decides."""
+
+    metric: str
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+    @property
+    def is_worse(self) -> bool:
+        return self.after[self.metric] < self.before[self.metric]
+
+
+@dataclass(frozen=True)
+class Updated:
+    """Models are named by their numbers. That of `lyn train` is 0."""
+
+    earlier: int  # was in use
+    in_use: int
+    trained: int | None = None  # None if nothing was new
+    comparison: Comparison | None = None
+    export: Path | None = None
+
+
+def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **settings: Any) -> Updated:
+    """Trains a run's next model, and puts it in use unless it scores worse than the present one.
+
+    Args:
+        path: the run folder.
+        allow_worse: export the new model and put it in use, whatever it scores.
+        settings: any of `SETTINGS`. The new model keeps them.
+    """
+    if place_in_cluster()[1] > 1:
+        raise LynError("`lyn update` runs on one machine: unset TF_CONFIG")
+    Run(path).require_finished()
+    with Run(path).claim():
+        run = _with_settings(Run(path), settings)
+        if run.description.objective:
+            raise LynError(
+                f"{run.path} was trained with an objective of your own: call `fit` with a new `out`"
+            )
+        collection = open_collection(run, is_its_own=True)
+        whole = collection.dataset
+        if run.task.is_tagging and not run.config.keep_case:
+            whole = respelled(whole, run.tags.forms)
+        in_files = holding_out.with_contents(holding_out.with_remembered_splits(run, whole), run)
+        seen = with_answers(for_training(in_files, run.config), collection.decisions, run)
+        if _was_given(run, run, seen):
+            return Updated(run.update, run.update)
+        require_training_data(seen)
+        _tell_what_changed(run, seen)
+
+        import_tensorflow(run.config.onednn)
+        from lyn_tf.pretrained import encoding
+
+        cluster, source, number = join(), encoding.source_of(run), _next_number(run, seen)
+        new = Run(path, update=number)
+        config = new.config if new.exists() else run.config
+        kept = {name: getattr(run.config, name) for name in SETTINGS}
+        new.config, revision = (
+            config.with_derived(**kept, answers=True),
+            collection.decisions.revision,
+        )
+        scores = train_and_validate(new, source, seen, in_files, cluster, revision=revision)
+        metric = next(key for key in DECIDING if scores.get(key) is not None)
+        comparison = _compare(run, new, metric, source, in_files, seen)
+        if comparison.is_worse and not allow_worse:
+            return Updated(run.update, run.update, number, comparison)
+        return Updated(run.update, number, number, comparison, _put_in_use(new, source))
+
+
+def use(path: str | os.PathLike[str], number: int, **settings: Any) -> Updated:
+    """Exports one of a run's models as the next version, and puts it in use."""
+    (first := Run(path, update=0)).require_finished()
+    with first.claim():
+        models = [Run(path, update=n) for n in range(first.newest_update() + 1)]
+        finished = [model.update for model in models if model.is_finished()]
+        if number not in finished:
+            raise LynError(
+                f"{path} has no model {number}: give --use one of {', '.join(map(str, finished))}"
+            )
+        earlier, run = Run(path).update, _with_settings(models[number], settings)
+        import_tensorflow(run.config.onednn)
+        from lyn_tf.pretrained import encoding
+
+        return Updated(earlier, number, export=_put_in_use(run, encoding.source_of(run)))
+
+
+def _with_settings(run: Run, settings: dict[str, Any]) -> Run:
+    for name in settings.keys() - SETTINGS:
+        raise LynError(f"an update cannot set {name}: choose from {', '.join(SETTINGS)}")
+    settings = ({"export": True} if "export_to" in settings else {}) | settings
+    config = run.config.with_derived(**with_kind_forgotten(run.config, settings))
+    config = config.with_derived(**absolute_paths(config))
+    run.config = config.with_given(config.given | settings.keys())
+    return run
+
+
+def _was_given(model: Run, run: Run, inputs: Dataset) -> bool:
+    """Whether `model` was trained on `inputs`, which it read where and as `run` now reads them."""
+    if not (model.exists() and holding_out.was_given(model, inputs, run)):
+        return False
+    return all(getattr(model.description.config, k) == getattr(run.config, k) for k in _WHICH_DATA)
+
+
+def _next_number(run: Run, inputs: Dataset) -> int:
+    """That of an update that was begun on these inputs, or else a free one."""
+    newest = Run(run.path, update=run.newest_update())
+    if newest.update == run.update:
+        return newest.update + 1
+    if _was_given(newest, run, inputs):
+        return newest.update
+    if newest.is_finished():
+        return newest.update + 1
+    newest.discard()
+    return newest.update
+
+
+def _tell_what_changed(run: Run, seen: Dataset) -> None:
+    if not run.splits:
+        return
+    before = {content for split in run.splits.contents.values() for content in split}
+    known = (e.hashes for e in seen.examples if e.content)
+    now = {next((each for each in hashes if each in before), hashes[0]) for hashes in known}
+    say(
+        f"Of {len(now):,} labelled pictures, {len(now - before):,} are new since model "
+        f"{run.update}, and {len(before - now):,} of its own are gone."
+    )
+
+
+def _compare(
+    old: Run,
+    new: Run,
+    metric: str,
+    source: "EncoderSource | None",
+    in_files: Dataset,
+    answered: Dataset,
+) -> Comparison:
+    """Scores both models on the validation pictures that neither has trained on.
+
+    An accepted label was mostly the old model's own suggestion, and would favor it. So it is a
+    reference only where the reviewer said that the picture's tags are complete.
+    """
+    from lyn_tf.pretrained import encoding
+
+    own = {example.name: example.annotations for example in in_files.examples}
+    examples = []
+    for example in answered.split("val"):
+        labels = example.annotations
+        if not example.complete:
+            labels = tuple(label for label in labels if label in own.get(example.name, ()))
+        if labels:
+            examples.append(dataclasses.replace(example, annotations=labels))
+    if not examples:
+        raise LynError(
+            f"{in_files.source} has no validation picture with a label of its own, so the models "
+            f"cannot be compared: label some, or take the new one with --use {new.update}"
+        )
+    data = encoding.encode(new, source, examples)
+    held_out = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val").examples
+    before, after = (  # each may have fine-tuned the encoder in its own way
+        _scores(
+            run,
+            encoding.encode(run, source, held_out),
+            metric,
+            new.folder / "comparison" / name,
+            in_files,
+        )
+        for name, run in (("before", old), ("after", new))
+    )
+    return Comparison(metric, before, after)
+
+
+def _scores(run: Run, data: "Encoded", metric: str, folder: Path, whole: Dataset) -> dict[str, Any]:
+    """From an evaluation of the model on this very data, made in `folder` if there is none."""
+    from lyn_tf.evaluation.evaluate import evaluate_predictor
+
+    aside = copy.copy(run)
+    aside.evaluations = folder
+    for each in (run, aside):
+        for scores in each.scores_of(run.model_digest(), data.digest()).values():
+            if scores.get(metric) is not None:
+                return scores
+    predictor = method_module(run.config).load(run)
+    return evaluate_predictor(predictor, data, aside, "val", quick_metrics(run.config), whole)
+
+
+def _put_in_use(run: Run, source: "EncoderSource | None") -> Path | None:
+    from lyn_tf.serving.publishing import publish
+
+    run.shipped()  # refuses one whose final fit was cut short
+    config, exported = run.config, None
+    if config.export and config.method_entry.exports:
+        exported = publish(run, source, export_folder(run, config.export_to))
+    run.put_in_use()
+    return exported

@@ -1,0 +1,1 @@
+"""The systems of Mitchell's 2016 talk, and the paper's rivals."""

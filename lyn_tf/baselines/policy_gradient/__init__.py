@@ -1,0 +1,1 @@
+"""The paper's rivals that learn from rewards: self-critical training and a conditional GAN."""

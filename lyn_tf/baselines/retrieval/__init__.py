@@ -1,0 +1,1 @@
+"""The baselines that copy from the nearest training images."""

@@ -1,0 +1,1 @@
+"""The paper's decoder: an LSTM with adaptive attention."""

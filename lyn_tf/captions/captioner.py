@@ -1,0 +1,88 @@
+"""Trains a decoder by likelihood, with or without borrowing, and loads a trained one."""
+
+import pkgutil
+from collections.abc import Callable
+from functools import partial
+
+from lyn_tf.captions.decoder import Decoder
+from lyn_tf.captions.decoding.beam import BeamSearch
+from lyn_tf.captions.decoding.rules import Rules
+from lyn_tf.captions.decoding.strategies import strategy_of
+from lyn_tf.captions.predictor import CaptionPredictor
+from lyn_tf.captions.tensorboard_images import TensorBoardImages
+from lyn_tf.core.runtime import choose_compute
+from lyn_tf.data.text import END
+from lyn_tf.evaluation.metrics.captions import best_cider
+from lyn_tf.methods.fine_tuning import Network
+from lyn_tf.methods.fitting import Labels, averaged_weights, new_loop, sizes_of, transfer_learner
+from lyn_tf.methods.job import Job
+from lyn_tf.methods.protocol import nll
+from lyn_tf.pretrained.extraction import Encoded
+from lyn_tf.runs import Run
+from lyn_tf.runs.registry import DECODERS
+from lyn_tf.runs.weights import assign, by_path, under
+from lyn_tf.transfer.loop import Loop
+
+EPOCH_BEAMS = 2  # for the CIDEr that is logged after each epoch
+
+
+def train(job: Job) -> None:
+    training_loop(job).fit()
+
+
+def network_to_tune(job: Job) -> Network:
+    train(job)
+    return Network(partial(new_decoder, job.run), averaged_weights(job), partial(labels_of, job))
+
+
+def training_loop(job: Job) -> Loop:
+    make = partial(new_decoder, job.run)
+    learner, groups = transfer_learner(job, make, labels_of(job, job.train))
+    adapt_words(job, learner.model)
+    predictor, val = epoch_predictor(job), job.val_sample()
+    pictures = partial(TensorBoardImages, predictor=predictor, train=job.train, val=val)
+    validate = validator(predictor, val)
+    return new_loop(job, learner, groups, predictor.model, validate, "nll", pictures)
+
+
+def load(run: Run) -> CaptionPredictor:
+    weights, decoder = under("averaged", run.best()), new_decoder(run)
+    assign(by_path(decoder), weights)
+    return CaptionPredictor(decoder, run.vocabulary, *strategy_of(run, decoder))
+
+
+def new_decoder(run: Run) -> Decoder:
+    config = run.config
+    kind = pkgutil.resolve_name(DECODERS[config.decoder])
+    options = kind.options(config, choose_compute(config.precision, config.onednn, config.xla))
+    return kind(**sizes_of(run), **options, **config.method_entry.decoder_options)
+
+
+def adapt_words(job: Job, decoder: Decoder) -> None:
+    """Other workers get the result from the chief, with the rest of its first state."""
+    if job.word_vectors is not None:
+        images = job.train.features.vectors(range(len(job.train.examples)))
+        decoder.adapt_words(job.run.vocabulary, job.word_vectors, images, labels_of(job, job.train))
+
+
+def labels_of(job: Job, data: Encoded) -> Labels:
+    """A label that is cut short gets no end token, as it does not end there."""
+    encode, most = job.run.vocabulary.encode, job.config.max_length + 1
+    return [[[*encode(text), END][:most] for text in e.annotations] for e in data.examples]
+
+
+def epoch_predictor(job: Job) -> CaptionPredictor:
+    """Holds the average of the weights as they are trained, and decodes quickly."""
+    search = BeamSearch(EPOCH_BEAMS, Rules(job.config.max_length, job.config.min_length))
+    return CaptionPredictor(new_decoder(job.run), job.run.vocabulary, search)
+
+
+def validator(predictor: CaptionPredictor, val: Encoded) -> Callable[[], dict[str, float]]:
+    references = [example.annotations for example in val.examples]
+
+    def validate() -> dict[str, float]:
+        written = [prediction.captions for prediction in predictor.predict(val.features)]
+        cider = best_cider(written, references)
+        return {"nll": nll(predictor, val.features, references), "cider": cider}
+
+    return validate

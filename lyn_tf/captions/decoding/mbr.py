@@ -1,0 +1,133 @@
+"""Minimum Bayes risk decoding: chooses the list that would score best against likely references.
+
+The candidates are beams and samples. The pseudo-references are the samples, and captions retrieved
+from training images that suit this one. Deguchi and Nagata (arXiv 2509.12677) is closely related.
+
+Shapes: B images, C candidates, R pseudo-references.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.captions.decoder import Step
+from lyn_tf.captions.decoding.beam import BeamSearch
+from lyn_tf.captions.decoding.hypotheses import Hypotheses, joined
+from lyn_tf.captions.decoding.rules import FIRST_WORD
+from lyn_tf.captions.decoding.sampling import Sampling
+from lyn_tf.captions.decoding.utility import CiderUtility, ngram_keys
+
+RETRIEVED_SHARE = 3 / 4  # of the pseudo-references' weight
+SOFTENING = 0.7  # a power of each utility, so that one close match counts for less than many fair
+# A sample that is this many nats less probable than the best beam is too often no sentence.
+FARTHEST, FARTHER_A_WORD = 9.0, 0.5  # the second for each word by which it is longer
+# With a word prior: the match below which a word is in doubt, what each unit of doubt costs a
+# candidate, and what its log-probability counts for.
+SURE, DOUBT_WEIGHT, SCORE_WEIGHT = 2.0, 0.2, 0.04
+
+
+@dataclass(frozen=True)
+class MinimumBayesRisk:
+    """`retrieve` gives `retrieved` captions for each image's vector, [B, retrieved, T].
+
+    `word_match` gives how well each word suits each image, [B, V], for the words with `content`.
+    """
+
+    search: BeamSearch
+    samples: Sampling
+    utility: CiderUtility
+    retrieve: Callable[[tf.Tensor], tf.Tensor]
+    retrieved: int
+    word_match: Callable[[tf.Tensor], tf.Tensor] | None = None
+    content: np.ndarray | None = None  # [V], 0 or 1
+    caution: float = 1.0  # the power to which `trust` is raised
+
+    @property
+    def size(self) -> int:
+        return self.search.size
+
+    @property
+    def rows(self) -> int:
+        return max(self.search.size, self.samples.size)
+
+    def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
+        beams = self.search(step, state, vector)
+        samples = self.samples.draw(step, state, tf.shape(vector)[0])
+        tokens = joined([beams.tokens, samples.tokens, self.retrieve(vector)])
+        count = self.size + self.samples.size
+        sizes = self.samples.size, self.retrieved
+        weights = np.repeat(np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], sizes), sizes)
+        # A sample does not vouch for itself.
+        weights = (weights * (1 - np.eye(count, sum(sizes), -self.size))).astype(np.float32)
+        scores = tf.map_fn(
+            lambda captions: self.utility(captions, slice(count), slice(self.size, None)),
+            tokens,
+            fn_output_signature=tf.TensorSpec(weights.shape),
+        )
+        offered = tf.concat([beams.scores, likely(samples, beams).scores], 1)
+        candidates = Hypotheses(tokens[:, :count], offered)
+        utilities = weights * scores**SOFTENING
+        if self.word_match:
+            trusted = trust(candidates, self.word_match(vector), self.content)
+            utilities *= trusted[..., None] ** self.caution
+        return choose(candidates.distinct(), utilities, self.size)
+
+
+def trust(candidates: Hypotheses, word_match: tf.Tensor, content: Any) -> tf.Tensor:
+    """A factor for each candidate, [B, C]. Without it, MBR pads a caption with likely guesses."""
+    doubts = tf.gather(content * tf.nn.relu(SURE - word_match), candidates.tokens, batch_dims=1)
+    return tf.exp(SCORE_WEIGHT * candidates.scores - DOUBT_WEIGHT * tf.reduce_sum(doubts, 2))
+
+
+def likely(samples: Hypotheses, beams: Hypotheses) -> Hypotheses:
+    """Empties the samples that are too far below the best beam."""
+    best = beams.take(tf.math.top_k(beams.scores, 1)[1])
+    ours, its = (
+        tf.math.count_nonzero(each.tokens, 2, dtype=tf.float32) for each in (samples, best)
+    )
+    return samples.keep(samples.scores >= best.scores - FARTHEST - FARTHER_A_WORD * (ours - its))
+
+
+def choose(candidates: Hypotheses, utilities: tf.Tensor, count: int) -> Hypotheses:
+    """Greedily adds the candidate that most raises the sum of each reference's best utility.
+
+    `utilities` is [B, C, R]. So the first has the highest sum. What a later one adds is discounted
+    for the 4-grams that the list already has. Ties go to the earlier candidate.
+    """
+    phrases, is_phrase = _four_grams(candidates.tokens)
+    in_all = tf.reduce_sum(tf.gather(is_phrase, phrases), 2)
+
+    def take(
+        place: tf.Tensor, free: tf.Tensor, best: tf.Tensor, new: tf.Tensor, chosen: tf.TensorArray
+    ) -> Any:
+        gains = tf.reduce_sum(tf.nn.relu(utilities - best[:, None]), 2)
+        gains *= tf.sqrt((tf.reduce_sum(tf.gather(new, phrases), 2) + 1) / (in_all + 1))
+        winner = tf.math.top_k(tf.where(free, gains, -1.0), 1)[1][:, 0]
+        chosen = chosen.write(place, tf.where(tf.reduce_any(free, 1), winner, -1))
+        free &= tf.range(tf.shape(free)[1]) != winner[:, None]
+        best = tf.maximum(best, tf.gather(utilities, winner, batch_dims=1))
+        said = tf.gather(phrases, winner, batch_dims=1)
+        new = tf.tensor_scatter_nd_update(new, said[..., None], tf.zeros_like(said, tf.float32))
+        return place + 1, free, best, new, chosen
+
+    none_yet = tf.zeros_like(utilities[:, 0])
+    begun = (0, candidates.exists(), none_yet, is_phrase, tf.TensorArray(tf.int32, count))
+    shapes = (*(tf.TensorShape([None] * rank) for rank in (0, 2, 2, 1)), None)
+    *_, chosen = tf.while_loop(lambda place, *_: place < count, take, begun, shapes)
+    places = tf.transpose(chosen.stack())
+    return candidates.take(tf.maximum(places, 0)).keep(places >= 0)
+
+
+def _four_grams(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Numbers what ends at each token, [B, C, T], each image's apart.
+
+    Also gives, for each number, 1 if it is of a 4-gram and 0 if it stands for none.
+    """
+    words = tf.where(tokens >= FIRST_WORD, tokens, 0)
+    keys = ngram_keys(words[..., : tf.reduce_max(tf.math.count_nonzero(words, 2))])[:, :, -1]
+    images = tf.shape(keys, tf.int64)[0]
+    distinct, numbers = tf.unique(tf.reshape(keys * images + tf.range(images)[:, None, None], [-1]))
+    return tf.reshape(numbers, tf.shape(keys)), tf.cast(distinct >= images, tf.float32)

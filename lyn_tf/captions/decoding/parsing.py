@@ -1,0 +1,45 @@
+"""Text to ids inside a graph, for the export's scoring of given labels."""
+
+import tensorflow as tf
+
+from lyn_tf.core.tensors import look_up
+from lyn_tf.data.text import END, UNKNOWN, Vocabulary
+from lyn_tf.data.text.rules import RENAMED
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ーｰ"
+# Each pass rewrites, by these patterns, only the pieces that are not yet known words.
+_PASSES = (
+    [
+        (rf"([{_UNSPACED}]\pM*)", r" \1 "),
+        (r'[;?!"`…–—]|--+|\.\.+|[^\PP\x00-\x7f]', " "),
+        (r"([^\pL\pM\pN'.,:/_&\-])", r" \1 "),
+        (r"(\D)[,:]", r"\1 "),
+    ],
+    [(r"^[.,:'\-]+|[.,:'\-]+$", "")],
+    [(r"(.)(n't|'(?:[msd]|re|ve|ll))$", r"\1 \2")],
+)
+
+
+def parse(texts: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
+    """Text [B] to ids [B, T], with the end token and then padding.
+
+    It follows `Vocabulary.encode` on ordinary sentences, but not through all of the Treebank's
+    rules for abbreviations, addresses and the like, which stock ops cannot express.
+    """
+    known = vocabulary.ids | {
+        symbol: vocabulary.ids[token]
+        for symbol, token in RENAMED.items()
+        if token in vocabulary.ids
+    }
+    texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
+    texts = tf.strings.regex_replace(tf.strings.regex_replace(texts, "’", "'"), r"\pZ", " ")
+    pieces = tf.strings.split(texts)
+    for patterns in _PASSES:
+        rewritten = pieces.values
+        for pattern, replacement in patterns:
+            rewritten = tf.strings.regex_replace(rewritten, pattern, replacement)
+        rewritten = tf.where(look_up(pieces.values, known) < 0, rewritten, pieces.values)
+        pieces = pieces.with_values(tf.strings.split(rewritten)).merge_dims(1, 2)
+    ids = look_up(pieces.values, known)
+    words = pieces.with_values(tf.where(ids < 0, UNKNOWN, ids))
+    return tf.concat([words, tf.fill([tf.size(texts), 1], END)], 1).to_tensor()

@@ -1,0 +1,1 @@
+"""A plain GRU decoder."""

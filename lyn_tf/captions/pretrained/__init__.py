@@ -1,0 +1,1 @@
+"""A frozen language model with adapters, prompted with similar captions."""

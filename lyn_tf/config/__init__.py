@@ -1,1 +1,0 @@
-"""Settings: their declarations, presets and files."""

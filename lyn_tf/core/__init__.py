@@ -1,0 +1,1 @@
+"""Errors, progress, files, settings, the runtime, workers and the web server."""

@@ -1,0 +1,63 @@
+"""One folder a tag. Folders inside those make a hierarchy, and those named like splits are such."""
+
+import re
+
+from lyn_tf.data.keywords import LEVELS
+from lyn_tf.data.listing import Entry, Listing
+from lyn_tf.data.pairing import Pairs
+from lyn_tf.data.split_names import plainly_a_split, shared_depth, split_level
+from lyn_tf.data.splitting import identical
+
+FORMAT = "one folder a tag"
+
+_CONTAINER = re.compile(r"images?|imgs?|photos|pictures", re.IGNORECASE)
+_NO_TAG = re.compile(r"un(labell?ed|tagged|sorted)", re.IGNORECASE)
+_ALBUM = re.compile(r"(?<![\w.])(19|20)\d\d(\d{4})?(?![^\W_])|DCIM|\b\d{3}[A-Z_]{5}\b")
+
+
+def read(pairs: Pairs) -> Listing:
+    listing = pairs.listing(FORMAT)
+    level, splits = split_level(pairs.pictures)
+    found = []
+    for entry in listing.entries:
+        folders = entry.name.split("/")[:-1]
+        if splits:
+            entry.split = splits.get("".join(folders[level : level + 1]))
+            folders = folders[level + 1 :]
+        folders = [name for name in folders if not _CONTAINER.fullmatch(name)]
+        if folders and not any(map(_NO_TAG.fullmatch, folders)):
+            found.append((entry, folders))
+
+    shared = shared_depth([folders for _, folders in found])
+    for entry, folders in found:
+        if len(folders) > shared:
+            entry.texts.append(LEVELS.join(folders[shared:]))
+    if all(plainly_a_split(tag) for entry in listing.entries for tag in entry.texts):
+        return pairs.listing(listing.format)
+    if splits:
+        listing.notes.append(f"The splits are from the folders {', '.join(sorted(splits))}.")
+    if count := _merge_copies(listing):
+        listing.notes.append(f"Pictures in several folders, each with all their tags: {count:,}.")
+    return listing
+
+
+def are_albums(listing: Listing) -> bool:
+    """Whether the folders are mostly named for dates, or by a camera."""
+    tags = {tag for entry in listing.entries for tag in entry.texts}
+    return 2 * sum(bool(_ALBUM.search(tag)) for tag in tags) > len(tags)
+
+
+def _merge_copies(listing: Listing) -> int:
+    """Makes one entry of a split's identical files. Returns how many pictures had such copies."""
+    gone, merged = set(), set()
+    for group in identical([entry for entry in listing.entries if entry.texts]):
+        firsts: dict[str | None, Entry] = {}
+        for entry in group:
+            first = firsts.setdefault(entry.split, entry)
+            if entry.texts[0] not in first.texts:
+                first.texts += entry.texts
+                first.aliases += (entry.name,)
+                gone.add(entry.name)
+                merged.add(first.name)
+    listing.entries = [entry for entry in listing.entries if entry.name not in gone]
+    return len(merged)

@@ -1,0 +1,30 @@
+"""The visual question generation tables of Mostafazadeh et al., with questions joined by `---`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from lyn_tf.data.listing import Listing
+from lyn_tf.data.readers.columns import plain, read_rows
+from lyn_tf.data.reading import Reading
+
+
+def matches(header: list[str]) -> bool:
+    return {"imageid", "imageurl", "questions"} <= set(map(plain, header))
+
+
+def read(
+    header: list[str], rows: list[tuple[str, list[Any]]], path: Path, reading: Reading
+) -> Listing:
+    """COCO's images go by their file names. Other addresses end alike, so those go by their ids."""
+    names = [plain(name) for name in header]
+    number, address = names.index("imageid"), names.index("imageurl")
+    for _, row in rows:
+        file = row[address].strip().replace("\\", "/").rpartition("/")[2]
+        row[address] = file if file.startswith("COCO_") else row[number]
+    settled = dataclasses.replace(
+        reading,
+        image_column=reading.image_column or "image_url",
+        text_column=reading.text_column or "questions",
+    )
+    return read_rows("VQG table", header, rows, settled, path, separator="---")

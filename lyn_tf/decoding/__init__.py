@@ -1,1 +1,0 @@
-"""The strategies that find captions with any decoder: search, sampling and ranking."""

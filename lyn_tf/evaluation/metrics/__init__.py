@@ -1,0 +1,22 @@
+"""Scores of captions and tags against references. The captions' figures are pycocoevalcap's."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from lyn_tf.data.tasks import Task
+from lyn_tf.evaluation.metrics.captions import LIST_LENGTH, Scores, score_captions
+from lyn_tf.evaluation.metrics.tags import score_tags
+
+__all__ = ["LIST_LENGTH", "Scores", "score_captions", "score_lists", "score_tags"]
+
+
+def score_lists(
+    task: Task,
+    lists: Mapping[str, Sequence[str]],
+    references: Mapping[str, Sequence[str]],
+    metrics: Collection[str] | None = None,
+    known: Collection[str] | None = None,
+) -> Scores:
+    """Scores by the metrics that suit the task. `known` are the training split's tags."""
+    if task.is_tagging:
+        return score_tags(lists, references, metrics, known)
+    return score_captions(lists, references, metrics)

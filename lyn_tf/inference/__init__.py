@@ -1,1 +1,0 @@
-"""From features to predictions, by the same graph in Python and in the export."""

@@ -1,1 +1,0 @@
-"""The models that give the loss of a label for an image."""

@@ -1,1 +1,0 @@
-"""Who is near whom, and the batches that follow from it."""

@@ -1,0 +1,1 @@
+"""Published networks: pixels, encoders, language models, and the store of their features."""

@@ -1,0 +1,83 @@
+"""Gives a run's examples their features."""
+
+import copy
+from collections.abc import Sequence
+
+from lyn_tf.core.cluster import Cluster
+from lyn_tf.core.console import say
+from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import cache_folder
+from lyn_tf.core.runtime import Compute, choose_compute
+from lyn_tf.data import Dataset, Example
+from lyn_tf.pretrained.encoders import load_encoder, stored_key
+from lyn_tf.pretrained.extraction import Encoded, own_features
+from lyn_tf.pretrained.source import EncoderSource
+from lyn_tf.pretrained.tuned import TunedSource
+from lyn_tf.runs import Run
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.holding_out import identified
+
+MOST_UNREADABLE = 0.5  # of the images
+
+
+def source_of(run: Run) -> EncoderSource | None:
+    """The run's encoder, or None for a run on the user's own features."""
+    config, compute = run.config, compute_of(run.config)
+    if run.exists():
+        key = run.description.encoder
+        return EncoderSource(stored_key(key), xla=compute.xla_encoder) if key else None
+    if config.encoder is None:
+        return None
+    theirs = Run(config.init_from).description.encoder if config.init_from else None
+    like = stored_key(theirs) if theirs else None
+    if (fast := config.fast_encoder) is None:
+        fast = config.preset == "default" and config.precision == "auto" and not compute.on_gpu
+    encoder = load_encoder(config.encoder, config.image_size, compute.precision, like, fast=fast)
+    return EncoderSource(encoder.key, xla=compute.xla_encoder, loaded=encoder)
+
+
+def encode(
+    run: Run,
+    source: EncoderSource | None,
+    examples: Sequence[Example],
+    cluster: Cluster | None = None,
+) -> Encoded:
+    config = run.config
+    if source is None:
+        return own_features(examples, run.description.width if run.exists() else None)
+    encoded = as_trained(run, source).stored(examples, cache_folder(config.cache_dir), cluster)
+    if encoded.skipped:
+        first, count = encoded.skipped[0], len(encoded.skipped)
+        if config.strict:
+            raise LynError(f"{first.place}: {first.reason}; mend it, or leave out --strict")
+        if count > MOST_UNREADABLE * len(examples) and not config.allow_missing:
+            raise LynError(
+                f"{count:,} of {len(examples):,} images are unreadable, such as {first.place} "
+                f"({first.reason}): mend them, or go on with --allow-missing"
+            )
+        say(f"Unreadable images skipped: {count:,}, such as {first.place} ({first.reason}).")
+    return encoded
+
+
+def encode_readable(run: Run, source: EncoderSource | None, examples: Sequence[Example]) -> Encoded:
+    """As `encode`, but no number of unreadable images is an error."""
+    lenient = copy.copy(run)
+    lenient.config = run.config.with_derived(strict=False, allow_missing=True)
+    return encode(lenient, source, examples)
+
+
+def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) -> Encoded:
+    """Every readable picture of `dataset`, labelled or not."""
+    usable = [e for e in (*dataset.examples, *dataset.unlabelled) if e.image or e.features]
+    return encode_readable(run, source, identified(usable, run))
+
+
+def compute_of(config: Config) -> Compute:
+    return choose_compute(config.precision, config.onednn, config.xla)
+
+
+def as_trained(run: Run, source: EncoderSource) -> EncoderSource:
+    """The encoder with the run's own blocks, or with the published ones until those are trained."""
+    if not (blocks := run.config.fine_tune_blocks):
+        return source
+    return TunedSource(source, blocks, run.encoder_weights or {})

@@ -1,0 +1,222 @@
+"""Gives examples their features, encoding only the images that the store lacks."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.collection.fingerprints import Fingerprint, fingerprints_of
+from lyn_tf.core.cluster import Cluster
+from lyn_tf.core.console import progress
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Example, Skipped
+from lyn_tf.data.features import with_whole
+from lyn_tf.pretrained.encoders import Encoder
+from lyn_tf.pretrained.features import Features
+from lyn_tf.pretrained.headers import DAMAGED
+from lyn_tf.pretrained.pixels import decode
+from lyn_tf.pretrained.quantizing import INT8
+from lyn_tf.pretrained.store import FeatureStore
+from lyn_tf.pretrained.transcoding import UnreadableImage, transcode
+
+SHARD_SECONDS = 30
+SHARD_BYTES = 256 * 2**20
+_FLOAT16_MAX = 65504.0
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The examples that could be read, with their features in the same order."""
+
+    examples: list[Example]
+    features: Features
+    skipped: list[Skipped]
+
+    def take(self, indices: Iterable[int]) -> "Encoded":
+        chosen = list(indices)
+        return Encoded([self.examples[index] for index in chosen], self.features.take(chosen), [])
+
+    def without_regions(self) -> "Encoded":
+        return Encoded(self.examples, self.features.without_regions(), [])
+
+    def digest(self) -> str:
+        return digest_of(self.examples, self.features.contents)
+
+    def split(self, name: str) -> "Encoded":
+        return self.take(i for i, example in enumerate(self.examples) if example.split == name)
+
+
+def digest_of(examples: Sequence[Example], contents: Sequence[object]) -> str:
+    """Changes with any picture, annotation or split."""
+    digest = hashlib.sha256()
+    for example, content in zip(examples, contents, strict=True):
+        digest.update(json.dumps([example.split, example.annotations, str(content)]).encode())
+    return digest.hexdigest()
+
+
+def stored_form(rows: tf.Tensor) -> tf.Tensor:
+    """Features as the store keeps them. The export rounds its own alike."""
+    return tf.cast(tf.clip_by_value(rows, -_FLOAT16_MAX, _FLOAT16_MAX), tf.float16)
+
+
+class ImageEncoder:
+    """Runs an encoder over encoded images, in batches of one shape.
+
+    For a few images it is quicker to run it `eagerly` than to make graphs.
+    """
+
+    def __init__(
+        self, encoder: Encoder, *, xla: bool, batch_size: int | None = None, eagerly: bool = False
+    ) -> None:
+        key = encoder.key
+        self.batch_size = batch_size or (64 if tf.config.get_visible_devices("GPU") else 8)
+        self._shape = (self.batch_size, key.size, key.size, 3)
+        self._decode: Any = lambda data: decode(data, key.size, key.resizing, True, key.fast)
+        self._encode: Any = lambda pixels: stored_form(encoder.encode(tf.identity(pixels)))
+        if not eagerly:
+            traced = tf.function(self._decode, autograph=False)
+            self._decode = traced.get_concrete_function(tf.TensorSpec([], tf.string))
+            compiles = xla and key.precision != INT8
+            self._encode = tf.function(self._encode, jit_compile=compiles, autograph=False)
+
+    def __call__(self, loaders: Sequence[Callable[[], bytes]]) -> Iterator[np.ndarray | str]:
+        """Gives each image's rows, or the reason why it cannot be read."""
+        size = self.batch_size
+        with ThreadPoolExecutor(min(size, os.cpu_count() or 1)) as pool:
+            ahead = pool.map(self._pixels, loaders[:size])  # decoded while a batch is encoded
+            for end in range(size, len(loaders) + size, size):
+                images, ahead = list(ahead), pool.map(self._pixels, loaders[end : end + size])
+                pixels = np.zeros(self._shape, np.float32)
+                for place, image in enumerate(images):
+                    if not isinstance(image, str):
+                        pixels[place] = image
+                for image, rows in zip(images, self._encode(pixels).numpy(), strict=False):
+                    yield image if isinstance(image, str) else rows
+
+    def _pixels(self, load: Callable[[], bytes]) -> np.ndarray | str:
+        with tf.device("CPU"):
+            return attempt(lambda data: self._decode(data).numpy(), load)
+
+
+def attempt(use: Callable[[tf.Tensor], T], load: Callable[[], bytes]) -> T | str:
+    """Hands an image's bytes to a graph that decodes them, or says why they are no image."""
+    try:
+        return use(tf.constant(transcode(load())))
+    except UnreadableImage as error:
+        return f"the file {error}"
+    except tf.errors.InvalidArgumentError:
+        return DAMAGED
+    except OSError as error:
+        return _unreadable(error)
+
+
+def encode_images(
+    examples: Sequence[Example],
+    store: FeatureStore,
+    encoder: Callable[[], ImageEncoder],
+    cluster: Cluster | None = None,
+) -> Encoded:
+    """`encoder` is called only if the store lacks an image.
+
+    Each worker of a `cluster` encodes its share first. Where they have one store, that is all.
+    """
+    found = fingerprints_of(examples, store.cache)
+    contents = [x.content if isinstance(x, Fingerprint) else _unreadable(x) for x in found]
+    store.recognize(content for content in contents if isinstance(content, bytes))
+    reasons: dict[bytes, str] = {}
+
+    def fill(index: int, count: int) -> None:
+        lacking = {
+            content: example.read
+            for content, example in zip(contents, examples, strict=True)
+            if isinstance(content, bytes) and int.from_bytes(content[:4]) % count == index
+            if content not in store and content not in reasons
+        }
+        reasons.update(_fill(store, lacking, encoder()) if lacking else {})
+
+    if cluster and cluster.count > 1:
+        fill(cluster.index, cluster.count)
+        cluster.wait()
+        store.refresh()
+    fill(0, 1)
+    kept, kept_contents, skipped = [], [], []
+    for example, content in zip(examples, contents, strict=True):
+        if isinstance(content, bytes) and content in store:
+            kept.append(example)
+            kept_contents.append(content)
+        else:
+            reason = content if isinstance(content, str) else reasons[content]
+            skipped.append(Skipped(example.name, reason))
+    return Encoded(kept, store.features(kept_contents), skipped)
+
+
+def own_features(examples: Sequence[Example], width: int | None = None) -> Encoded:
+    """The features that the user brought, checked once and then read as they are needed."""
+    loaders, contents, vectors = [], [], []
+    with progress("Checking features", len(examples)) as advance:
+        for example in examples:
+            if example.features is None:
+                raise LynError(f"{example.name} has no features: give --features FILE")
+            rows = with_whole(example.features())
+            width = width or rows.shape[1]
+            if rows.shape[1] != width:
+                raise LynError(
+                    f"the features of {example.name} are {rows.shape[1]} wide, not {width}: "
+                    "make them all with one encoder"
+                )
+            if not np.isfinite(rows).all():
+                raise LynError(
+                    f"the features of {example.name} hold NaN or infinity: mend or remove them"
+                )
+            loaders.append(example.features)
+            vectors.append(rows[0].copy())
+            contents.append(hashlib.sha256(rows.tobytes()).digest())
+            advance(1)
+    features = Features(lambda index: with_whole(loaders[index]()), contents, np.array(vectors))
+    return Encoded(list(examples), features, [])
+
+
+def _fill(
+    store: FeatureStore, lacking: dict[bytes, Callable[[], bytes]], encoder: ImageEncoder
+) -> dict[bytes, str]:
+    reasons: dict[bytes, str] = {}
+    shard: dict[bytes, np.ndarray] = {}
+    started = time.monotonic()
+
+    def flush() -> None:
+        nonlocal started
+        contents, rows = list(shard), list(shard.values())
+        shard.clear()
+        if contents:
+            store.add(contents, np.stack(rows))
+        started = time.monotonic()
+
+    try:
+        with progress("Encoding images", len(lacking)) as advance:
+            for content, rows in zip(lacking, encoder(list(lacking.values())), strict=True):
+                advance(1)
+                if isinstance(rows, str):
+                    reasons[content] = rows
+                    continue
+                shard[content] = rows
+                full = len(shard) * rows.nbytes >= SHARD_BYTES
+                if full or time.monotonic() - started >= SHARD_SECONDS:
+                    flush()
+    finally:
+        flush()
+    return reasons
+
+
+def _unreadable(error: OSError | LynError) -> str:
+    if isinstance(error, LynError):  # it is no fault of one file
+        raise error
+    return f"the file cannot be read ({error.strerror or error})"

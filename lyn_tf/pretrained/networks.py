@@ -1,0 +1,64 @@
+"""Makes a tower, or a part of one, ready to run at a precision."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantized
+from lyn_tf.pretrained.siglip import ImageTower, Tower
+
+Ready = tuple[Callable[[tf.Tensor], tf.Tensor], list[tf.Variable]]  # and all that it reads
+
+
+def image_network(
+    tower: ImageTower,
+    precision: str,
+    start: int | None = None,
+    stop: int | None = None,
+    changed: Arrays | None = None,
+) -> Ready:
+    """`changed` takes the place of some published weights."""
+    size = tower.config["image_size"]
+    shape = (1, *((size, size, 3) if start is None else tower.tokens_shape))
+    return network(
+        tower,
+        lambda: tower.arrays(start, stop) | (changed or {}),
+        precision,
+        shape,
+        rounded=tower.is_rounded,
+        start=start,
+        stop=stop,
+    )
+
+
+def network(
+    tower: Tower,
+    arrays: Callable[[], Arrays],
+    precision: str,
+    shape: tuple[int, ...],
+    *,
+    rounded: bool = False,
+    **part: int | None,
+) -> Ready:
+    """`shape` is that of the inputs that 8-bit products take at once."""
+
+    def run(weights: Mapping[str, Any], inputs: tf.Tensor) -> tf.Tensor:
+        return tower(
+            tower.layers(weights, "float32" if precision == INT8 else precision), inputs, **part
+        )
+
+    if precision == INT8:
+        return Int8Network(run, arrays, shape), []
+    values: dict[str, np.ndarray | tf.Tensor] = {}
+    for name, array in arrays().items():
+        if not is_kernel(name, array):
+            values[name] = array
+        elif rounded:
+            values[name], values[name.removesuffix("weight") + "scale"] = quantized(array)
+        else:
+            values[name] = tf.cast(array, precision)
+    variables = {name: tf.Variable(value, trainable=False) for name, value in values.items()}
+    return partial(run, variables), list(variables.values())

@@ -1,0 +1,168 @@
+"""SigLIP's two towers (Zhai et al. 2023), from the publisher's weights.
+
+Shapes: B images or texts, T tokens, W the width, R regions.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from safetensors import safe_open
+
+from lyn_tf.pretrained.quantizing import Arrays
+from lyn_tf.pretrained.regions import pooling
+from lyn_tf.pretrained.transformer import Layers
+
+# What a published configuration leaves out.
+_BASE = {
+    "image_size": 224,
+    "patch_size": 16,
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "layer_norm_eps": 1e-6,
+    "max_position_embeddings": 64,
+}
+_PATCHES, _POSITIONS = "embeddings.patch_embedding", "embeddings.position_embedding.weight"
+_PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
+
+
+@dataclass(frozen=True)
+class Tower:
+    file: Path
+    config: Mapping[str, Any]
+
+    @property
+    def depth(self) -> int:
+        return self.config["num_hidden_layers"]
+
+    def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def layers(self, weights: Mapping[str, Any], precision: str = "float32") -> Layers:
+        heads, epsilon = self.config["num_attention_heads"], self.config["layer_norm_eps"]
+        return Layers(weights, heads, epsilon, precision)
+
+    def _read(self, prefix: str, starts: Collection[str]) -> Arrays:
+        wanted = tuple(prefix + start for start in starts)
+        with safe_open(self.file, "np") as file:
+            names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
+            return {
+                name.removeprefix(prefix): file.get_tensor(name).astype(np.float32, copy=False)
+                for name in names
+            }
+
+
+@dataclass(frozen=True)
+class ImageTower(Tower):
+    """It can be cut in two before any block, and each part run alone.
+
+    A part is named by its `start` and `stop`. With no `start` it takes pixels from 0 to 255, and
+    with no `stop` it gives [B, 1 + R, W]: the pooled embedding, and then the regions. At a cut
+    there are the tokens, [B, T, W].
+    """
+
+    scale: np.ndarray  # of each color's pixels
+    offset: np.ndarray
+    is_rounded: bool = False  # whether its kernels have 8 bits, whatever the precision of products
+
+    @staticmethod
+    def settings(published: Mapping[str, Any]) -> dict[str, Any]:
+        return _BASE | published.get("vision_config", {})
+
+    @property
+    def tokens_shape(self) -> tuple[int, int]:
+        return self.side**2, self.config["hidden_size"]
+
+    @property
+    def side(self) -> int:
+        """Of the grid of patches."""
+        return self.config["image_size"] // self.config["patch_size"]
+
+    def __call__(
+        self, layers: Layers, x: tf.Tensor, start: int | None = None, stop: int | None = None
+    ) -> tf.Tensor:
+        x = self._embedded(layers, x) if start is None else tf.cast(x, tf.float32)
+        x = tf.ensure_shape(x, [None, *self.tokens_shape])
+        for number in range(self.depth)[start:stop]:
+            x = layers.block(x, f"encoder.layers.{number}")
+        if stop is not None:
+            return x
+        x = layers.norm(x, "post_layernorm")
+        probe = tf.broadcast_to(layers.weights["head.probe"], [tf.shape(x)[0], 1, x.shape[2]])
+        pooled = layers.attention(probe, x, "head.attention")
+        pooled += layers.mlp(layers.norm(pooled, "head.layernorm"), "head.mlp")
+        return tf.concat([pooled, tf.matmul(pooling(self.side), x)], 1)
+
+    def arrays(self, start: int | None = None, stop: int | None = None) -> Arrays:
+        """The weights of a part. Every kernel is a matrix."""
+        starts = [f"encoder.layers.{number}." for number in range(self.depth)[start:stop]]
+        starts += ["embeddings."] * (start is None) + ["post_layernorm", "head"] * (stop is None)
+        arrays = self._read("vision_model.", starts)
+        if start is None:
+            kernel = arrays[f"{_PATCHES}.weight"]
+            arrays[f"{_PATCHES}.weight"] = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
+        for kind in ("weight", "bias") if stop is None else ():  # the head has three in one array
+            parts = np.split(arrays.pop(f"head.attention.in_proj_{kind}"), 3)
+            arrays |= {
+                f"head.attention.{x}_proj.{kind}": p for x, p in zip("qkv", parts, strict=True)
+            }
+        return arrays
+
+    def digest(self) -> str:
+        """Stored runs hold this hash, so it keeps the order and the layout of keras-hub's tower."""
+        arrays = self.arrays()
+
+        def layer(name: str, *parts: str) -> list[np.ndarray]:
+            names = [f"{name}.{part}" for part in parts] or [name]
+            return [a for n in names for a in (arrays[f"{n}.weight"].T, arrays[f"{n}.bias"])]
+
+        ordered = [np.arange(self.side**2, dtype=np.int64), *layer(_PATCHES), arrays[_POSITIONS]]
+        for name in (f"encoder.layers.{number}" for number in range(self.depth)):
+            ordered += layer(f"{name}.self_attn", *_PROJECTIONS)
+            ordered += layer(name, "layer_norm1", "mlp.fc1", "mlp.fc2", "layer_norm2")
+        ordered += [*layer("post_layernorm"), arrays["head.probe"]]
+        ordered += layer("head.attention", *_PROJECTIONS)
+        digest = hashlib.sha256()
+        for array in ordered + layer("head", "layernorm", "mlp.fc1", "mlp.fc2"):
+            # TensorFlow transposes several times as fast as NumPy copies.
+            digest.update(
+                (array if array.flags.c_contiguous else tf.transpose(array.T).numpy()).data
+            )
+        return digest.hexdigest()
+
+    def _embedded(self, layers: Layers, pixels: tf.Tensor) -> tf.Tensor:
+        side, patch = self.side, self.config["patch_size"]
+        pixels = (pixels * self.scale + self.offset)[:, : side * patch, : side * patch]
+        strips = tf.transpose(tf.reshape(pixels, [-1, patch, side, 3 * patch]), [0, 2, 1, 3])
+        patches = tf.reshape(strips, [-1, side * side, 3 * patch**2])
+        return layers.linear(patches, _PATCHES) + layers.weights[_POSITIONS]
+
+
+class TextModel(Tower):
+    """Takes the embeddings of tokens, [B, length, W], to the space of the pooled embedding."""
+
+    @staticmethod
+    def settings(published: Mapping[str, Any]) -> dict[str, Any]:
+        return _BASE | published.get("text_config", {})
+
+    @property
+    def length(self) -> int:
+        return self.config["max_position_embeddings"]
+
+    def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
+        x += layers.weights[_POSITIONS]
+        for number in range(self.depth):
+            x = layers.block(x, f"encoder.layers.{number}", last_only=number == self.depth - 1)
+        return layers.linear(layers.norm(x[:, -1:], "final_layer_norm"), "head")[:, 0]
+
+    def arrays(self) -> Arrays:
+        return self._read("text_model.", [_POSITIONS, "encoder.", "final_layer_norm", "head"])
+
+    def token_embeddings(self) -> np.ndarray:
+        (table,) = self._read("text_model.", ["embeddings.token_embedding"]).values()
+        return table

@@ -1,0 +1,81 @@
+"""Where a run's features come from: its encoder, loaded only when needed, or the user."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lyn_tf.collection.fingerprints import content_of
+from lyn_tf.core.cluster import Cluster
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import Example, Skipped
+from lyn_tf.pretrained.encoders import Encoder, EncoderKey, load_encoder
+from lyn_tf.pretrained.extraction import Encoded, ImageEncoder, encode_images
+from lyn_tf.pretrained.features import Features
+from lyn_tf.pretrained.store import FeatureStore
+
+_FEW = 8
+
+
+class EncoderSource:
+    """The encoder that `key` names, with the very weights that the key was made from."""
+
+    def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
+        self.key, self.xla = key, xla
+        self._loaded = {key.precision: loaded} if loaded else {}
+        self._image_encoder = cache(
+            lambda precision: ImageEncoder(self.encoder(precision), xla=xla)
+        )
+        self._single_encoder = cache(
+            lambda precision: ImageEncoder(
+                self.encoder(precision), xla=False, batch_size=1, eagerly=True
+            )
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.key)
+
+    def encoder(self, precision: str) -> Encoder:
+        if precision not in self._loaded:
+            self._loaded[precision] = self._load(precision)
+        return self._loaded[precision]
+
+    def _load(self, precision: str) -> Encoder:
+        encoder = load_encoder(self.key.name, self.key.size, precision, self.key)
+        if encoder.key.weights != self.key.weights:
+            raise LynError(
+                f"the encoder {self.key.name!r} now has other weights than the run was trained "
+                "with: put back that version, or train into a new --out"
+            )
+        return encoder
+
+    def stored(
+        self, examples: Sequence[Example], folder: Path, cluster: Cluster | None = None
+    ) -> Encoded:
+        return self.through(FeatureStore(folder, self.key), examples, cluster)
+
+    def through(
+        self, store: FeatureStore, examples: Sequence[Example], cluster: Cluster | None = None
+    ) -> Encoded:
+        """As `stored`, with a store that is open already."""
+        encoder = partial(self._image_encoder, self.key.precision)
+        return encode_images(examples, store, encoder, cluster)
+
+    def fresh(self, examples: Sequence[Example], precision: str) -> Encoded:
+        """Features in memory, for images that are seen once."""
+        kept, rows, skipped = [], list[np.ndarray](), []
+        if len(examples) < _FEW:  # compiling, or filling up a batch, would take longer than they
+            encoder = self._single_encoder(precision)
+        else:
+            encoder = self._image_encoder(precision)
+        results = encoder([example.read for example in examples])
+        for example, result in zip(examples, results, strict=True):
+            if isinstance(result, str):
+                skipped.append(Skipped(example.name, result))
+            else:
+                kept.append(example)
+                rows.append(result)
+        return Encoded(kept, Features(rows.__getitem__, list(map(content_of, kept))), skipped)

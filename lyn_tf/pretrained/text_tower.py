@@ -1,0 +1,85 @@
+"""The half of an image-text encoder that puts text in the space of its images' vectors."""
+
+import dataclasses
+import hashlib
+import string
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from sentencepiece import SentencePieceProcessor
+
+from lyn_tf.core.console import progress
+from lyn_tf.pretrained.encoders import BUILTIN, EncoderKey
+from lyn_tf.pretrained.hub import model_file, published_json
+from lyn_tf.pretrained.networks import network
+from lyn_tf.pretrained.quantizing import INT8
+from lyn_tf.pretrained.siglip import TextModel
+from lyn_tf.pretrained.store import FeatureStore
+
+AT_ONCE, A_SHARD = 8, 512
+
+
+def has_text_tower(key: EncoderKey) -> bool:
+    return (
+        key.name != BUILTIN
+        and published_json(key.name, "config.json", key.revision).get("model_type") == "siglip"
+    )
+
+
+class TextTower:
+    """The text tower of the encoder that `key` names. It is loaded only for a text that is new."""
+
+    def __init__(self, key: EncoderKey, cache: Path) -> None:
+        self._file = partial(model_file, key.name, revision=key.revision)
+        self._json = partial(published_json, key.name, revision=key.revision)
+        self._store = FeatureStore(
+            cache, dataclasses.replace(key, precision=INT8 if key.fast else "float32", view="text")
+        )
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        """Gives a unit vector for each text, and keeps it in the feature store."""
+        contents = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
+        distinct = dict(zip(contents, texts, strict=True))
+        lacking = [pair for pair in distinct.items() if pair[0] not in self._store]
+        with progress("Encoding text", len(lacking)) as advance:
+            for start in range(0, len(lacking), A_SHARD):
+                keys, shard = zip(*lacking[start : start + A_SHARD], strict=True)
+                rows = []
+                for at in range(0, len(shard), AT_ONCE):
+                    rows.append(self._encode(shard[at : at + AT_ONCE]))
+                    advance(len(rows[-1]))
+                self._store.add(keys, np.concatenate(rows)[:, None])
+        return self._store.features(contents).vectors(range(len(texts))).astype(np.float32)
+
+    @cached_property
+    def _encode(self) -> Callable[[Sequence[str]], np.ndarray]:
+        model = TextModel(
+            self._file("model.safetensors"), TextModel.settings(self._json("config.json"))
+        )
+        table, tokenize = model.token_embeddings(), self._tokenizer(model.length)
+        shape = (model.length, table.shape[1])
+        embed, _ = network(model, model.arrays, self._store.key.precision, (AT_ONCE, *shape))
+        run = tf.function(
+            lambda x: tf.nn.l2_normalize(embed(x), 1),
+            [tf.TensorSpec([None, *shape])],
+            autograph=False,
+        )
+        return lambda texts: run(table[list(map(tokenize, texts))]).numpy()
+
+    def _tokenizer(self, length: int) -> Callable[[str], list[int]]:
+        """The tower was trained on full-length padding, and gives wrong vectors with less."""
+        settings = self._json("tokenizer_config.json")
+        is_first = settings["tokenizer_class"].startswith("Siglip")  # SigLIP 2 has Gemma's
+        file = self._file("spiece.model" if is_first else "tokenizer.model")
+        pieces = SentencePieceProcessor(model_proto=file.read_bytes())
+        end, pad = (pieces.piece_to_id(settings[name]) for name in ("eos_token", "pad_token"))
+        dropped = str.maketrans("", "", string.punctuation * is_first)
+
+        def tokenize(text: str) -> list[int]:
+            ids = pieces.encode(text.lower().translate(dropped).encode(errors="replace"))
+            return [*ids[: length - 1], end, *[pad] * length][:length]
+
+        return tokenize

@@ -1,0 +1,106 @@
+"""The features of an encoder whose last blocks a run has changed.
+
+What goes into those blocks does not change, so the feature store keeps it for training.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.core.cluster import Cluster
+from lyn_tf.core.console import progress
+from lyn_tf.data import Example
+from lyn_tf.pretrained.encoders import Encoder
+from lyn_tf.pretrained.extraction import Encoded, stored_form
+from lyn_tf.pretrained.networks import Ready, image_network
+from lyn_tf.pretrained.quantizing import Arrays
+from lyn_tf.pretrained.regions import pooling
+from lyn_tf.pretrained.siglip import ImageTower
+from lyn_tf.pretrained.source import EncoderSource
+from lyn_tf.pretrained.store import FeatureStore
+
+_AT_ONCE, _A_SHARD = 8, 1024
+
+
+class _Part(EncoderSource):
+    """Another view of the encoder of `base`, which has to do with its last `blocks`."""
+
+    def __init__(self, base: EncoderSource, blocks: int, view: str) -> None:
+        super().__init__(replace(base.key, view=view), xla=base.xla)
+        self.base, self.blocks = base, blocks
+
+    @cached_property
+    def tower(self) -> ImageTower:
+        tower = self.base.encoder(self.key.precision).tower
+        assert tower
+        return tower
+
+    @property
+    def cut(self) -> int:
+        return self.tower.depth - self.blocks
+
+
+class Activations(_Part):
+    """Gives what goes into the last `blocks`."""
+
+    def __init__(self, base: EncoderSource, blocks: int) -> None:
+        super().__init__(base, blocks, f"below-{blocks}")
+
+    def bytes_per_image(self) -> int:
+        """In the store: these values, and the features before and after fine-tuning."""
+        (tokens, width), regions = self.tower.tokens_shape, len(pooling(self.tower.side))
+        return np.float16().nbytes * width * (tokens + 2 * (1 + regions))
+
+    def _load(self, precision: str) -> Encoder:
+        key = replace(self.key, precision=precision)
+        return Encoder(key, *image_network(self.tower, precision, stop=self.cut))
+
+
+class TunedSource(_Part):
+    """`weights` are those of the last `blocks` and the pooling. With none, they are unchanged."""
+
+    def __init__(self, base: EncoderSource, blocks: int, weights: Arrays) -> None:
+        digest = hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights)))
+        super().__init__(base, blocks, f"tuned-{blocks}-{digest.hexdigest()}")
+        self.weights, self.below = weights, Activations(base, blocks)
+
+    def stored(
+        self, examples: Sequence[Example], folder: Path, cluster: Cluster | None = None
+    ) -> Encoded:
+        """Only the last blocks are run for an image whose activations are stored."""
+        store, below = FeatureStore(folder, self.key), FeatureStore(folder, self.below.key)
+        known = [example.content for example in examples if example.content]
+        store.recognize(known)
+        below.recognize(known)
+        lacking = list(dict.fromkeys(c for c in known if c in below and c not in store))
+        if lacking:
+            self._finish(lacking, below, store)
+        return self.through(store, examples, cluster)
+
+    def _finish(self, contents: list[bytes], below: FeatureStore, store: FeatureStore) -> None:
+        above, _ = self._above(self.key.precision)
+        run = tf.function(lambda x: stored_form(above(tf.cast(x, tf.float32))), autograph=False)
+        with progress("Encoding images", len(contents)) as advance:
+            for start in range(0, len(contents), _A_SHARD):
+                shard, rows = below.features(contents[start : start + _A_SHARD]), []
+                for chunk in shard.chunks(_AT_ONCE):
+                    batch = np.stack([shard.load(index) for index in np.resize(chunk, _AT_ONCE)])
+                    rows.append(run(batch).numpy()[: len(chunk)])
+                    advance(len(chunk))
+                store.add(contents[start : start + _A_SHARD], np.concatenate(rows))
+
+    def _above(self, precision: str) -> Ready:
+        return image_network(self.tower, precision, self.cut, changed=self.weights)
+
+    def _load(self, precision: str) -> Encoder:
+        below, (above, variables) = self.below.encoder(precision), self._above(precision)
+
+        def encode(pixels: tf.Tensor) -> tf.Tensor:
+            return above(tf.cast(stored_form(below.encode(pixels)), tf.float32))
+
+        return Encoder(replace(self.key, precision=precision), encode, below.variables + variables)

@@ -1,0 +1,65 @@
+"""Joins a collection's answers to a run's data."""
+
+import dataclasses
+
+from lyn_tf.collection.decisions import BY_EDIT, Decisions
+from lyn_tf.data import Dataset, Example
+from lyn_tf.data.meaning import speller
+from lyn_tf.runs import Run
+
+
+def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
+    """The data of a surveyed collection, as the answers correct it.
+
+    Accepted labels join the annotations. Rejected ones leave them, and a rejected tag is `absent`.
+    A picture that gets its first label trains, unless the data or the run holds it, or a copy of
+    it, out. One that loses its last label is unlabelled, and its `split` stays.
+
+    Call it after `for_training`, which would otherwise thin the accepted labels too.
+    """
+    if not decisions.pictures:
+        return dataset
+
+    key, ignores_case = decisions.key, run.task.is_tagging and not run.config.keep_case
+    answered = (e.label for d in decisions.pictures.values() for e in d.answers.values())
+    spell_new = speller(answered if ignores_case else ())
+    spell = speller({tag for e in dataset.examples if ignores_case for tag in e.annotations})
+    splits = {example.picture: example.split for example in dataset.examples}
+
+    def corrected(example: Example) -> Example:
+        if not (of_picture := decisions.of(example.picture)).said:
+            return example
+        answers = {k: (spell(spell_new(e.label)), e) for k, e in of_picture.answers.items()}
+        labels = [
+            x for x in example.annotations if decisions.answer(example.picture, x) is not False
+        ]
+        given = set(map(key, labels))
+        labels += [label for k, (label, e) in answers.items() if e.value and k not in given]
+        split = example.split or splits.get(example.picture) or _remembered(run, example)
+        split = split or ("train" if labels else "")
+        if not run.task.is_tagging:
+            return dataclasses.replace(example, annotations=tuple(labels), split=split)
+        absent = {
+            key(tag): tag for tag in example.absent if not decisions.answer(example.picture, tag)
+        }
+        absent |= {k: label for k, (label, e) in answers.items() if not e.value}
+        return dataclasses.replace(
+            example,
+            annotations=tuple(labels),
+            split=split,
+            absent=tuple(absent.values()),
+            complete=example.complete or bool(of_picture.complete),
+            # Nobody was asked about a tag that they typed into another program.
+            reviewed=tuple(x for x, e in answers.values() if not (e.value and e.how == BY_EDIT)),
+        )
+
+    pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)
+    return dataclasses.replace(
+        dataset,
+        examples=tuple(example for example in pool if example.annotations),
+        unlabelled=tuple(example for example in pool if not example.annotations),
+    )
+
+
+def _remembered(run: Run, example: Example) -> str | None:
+    return run.splits.split_of(example) if run.splits else None

@@ -1,0 +1,88 @@
+"""Reads the data that a configuration names."""
+
+import dataclasses
+import re
+from collections.abc import Container
+
+from lyn_tf.core.errors import LynError
+from lyn_tf.data import SPLITS, Dataset
+from lyn_tf.data.selection import select
+from lyn_tf.data.sources import read
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.name_lists import with_complete
+
+
+def check_name(name: str, split: str) -> None:
+    """Checks the name of an evaluation's folder."""
+    if not re.fullmatch(r"\w[\w.\-]{0,99}", name):
+        raise LynError(f"--name {name!r} is no name for a folder: use letters, digits and dashes")
+    if name in SPLITS and name != split:
+        raise LynError(
+            f"--name {name} would pass the {split} split off as another: choose a new name"
+        )
+
+
+def read_data(config: Config) -> Dataset:
+    """The images of the run, with all their annotations."""
+    return capped(read_whole(config), config)
+
+
+def read_whole(config: Config) -> Dataset:
+    """The data as its files give it, whatever a collection knows."""
+    return of_the_task(read(config.data, config), config)
+
+
+def of_the_task(dataset: Dataset, config: Config) -> Dataset:
+    if dataset.task not in (None, config.task):
+        raise LynError(f"{dataset.source} holds {dataset.task}: train with --task {dataset.task}")
+    return dataset
+
+
+def capped(dataset: Dataset, config: Config, first: Container[str] = ()) -> Dataset:
+    return select(
+        dataset,
+        max_images=config.max_images,
+        max_train_images=config.max_train_images,
+        annotations_per_image=None,
+        seed=config.data_seed,
+        first=first,
+    )
+
+
+def for_training(dataset: Dataset, config: Config) -> Dataset:
+    """With only those annotations of a training image that the run may see."""
+    chosen = select(
+        dataset,
+        max_images=None,
+        max_train_images=config.labelled_images,
+        annotations_per_image=config.annotations_per_image,
+        seed=config.data_seed,
+    )
+    kept = {example.name for example in chosen.examples}
+    rest = [
+        dataclasses.replace(example, annotations=(), absent=(), complete=False)
+        for example in dataset.examples
+        if example.name not in kept
+    ]
+    unlabelled = sorted([*dataset.unlabelled, *rest], key=lambda example: example.name)
+    chosen = dataclasses.replace(chosen, unlabelled=tuple(unlabelled))
+    return with_complete(chosen, config) if config.task_entry.is_tagging else chosen
+
+
+def require_training_data(dataset: Dataset) -> None:
+    count = len(dataset.split("train"))
+    if dataset.hashed and count > 1 and not dataset.split("val"):
+        raise LynError(
+            f"{dataset.source}: its {count:,} training images are all copies of one picture, or "
+            "all in one group, so none is left to validate on: add different pictures"
+        )
+    for split in ("train", "val"):
+        require_split(len(dataset.split(split)), split, dataset.source)
+
+
+def require_split(count: int, split: str, source: str) -> None:
+    if not count:
+        raise LynError(
+            f"{source} has no readable images in its {split} split: "
+            "see what it holds with `lyn data`"
+        )

@@ -1,0 +1,1 @@
+"""Tags: a folder for each tagger, the predictor that they share, and suggestions."""

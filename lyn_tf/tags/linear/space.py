@@ -1,0 +1,104 @@
+"""Turns an encoder's vectors into what the linear tagger sees.
+
+A picture's vector is scaled to unit length and centered on the collection. It is then mixed with
+the mean of its nearest pictures there, tagged or not. Pictures that look alike so come to share
+their features, and with them whatever is learned from one of them. From that mix come
+
+    features    its leading principal components, partly whitened, at unit length
+    names       its cosine with each tag's name in the text tower, standardized for each tag
+
+Shapes: B pictures, C pictures of the collection, W the encoder's width, D components, T tags.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import ModuleType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from lyn_tf.tags.linear import ops as numpy_ops
+from lyn_tf.tags.linear.ops import unit
+
+COMPONENTS = 256
+MOST_KEPT = 10_000  # pictures of the collection; an export holds their vectors
+_WHITENING = 0.25  # 0.5 would give every component the same variance
+_AT_ONCE = 1024
+
+
+class EmbeddedPictures(NamedTuple):
+    features: np.ndarray  # [B, D]
+    names: np.ndarray  # [B, T], zeros if the encoder has no text tower
+    distance: np.ndarray  # [B], to the nearest tagged picture
+
+    def take(self, pictures: np.ndarray) -> "EmbeddedPictures":
+        return EmbeddedPictures(*(part[pictures] for part in self))
+
+
+@dataclass(frozen=True)
+class Space:
+    mean: np.ndarray  # [W]
+    basis: np.ndarray  # [W, D]
+    name_vectors: np.ndarray  # [W, T]
+    collection: np.ndarray  # [C, W], centered; the tagged pictures come first
+    tagged: int  # how many those are
+    neighbors: int = 0
+    share: float = 0.0  # of the neighbors in the mix
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, is_tagged: np.ndarray, names: np.ndarray) -> Self:
+        """`names` has each tag's text vector, [T, W], or zeros."""
+        drawn = np.random.default_rng(0).permutation(len(vectors))
+        kept = drawn[np.argsort(~is_tagged[drawn], kind="stable")][:MOST_KEPT]
+        units = unit(vectors[kept])
+        centered = units - (mean := units.mean(0))
+        variances, axes = np.linalg.eigh(centered.T @ centered / len(kept))
+        variances, axes = np.maximum(variances[::-1][:COMPONENTS], 0), axes[:, ::-1][:, :COMPONENTS]
+        basis = axes * (variances + variances.mean() + 1e-12) ** -_WHITENING
+        directions = _distinctive(names).T
+        deviation = np.maximum((unit(centered) @ directions).std(0), 1e-2)
+        return cls(mean, basis, directions / deviation, centered, int(is_tagged[kept].sum()))
+
+    def mixing(self, neighbors: int, share: float) -> Self:
+        """The same space, with `share` of each picture taken from its `neighbors` nearest."""
+        count = min(neighbors, len(self.collection) // 10) if share else 0  # more are not near
+        return replace(self, neighbors=count, share=share if count else 0.0)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """The collection as it is searched, by cosine, [C, D]."""
+        return unit(self.collection @ self.basis)
+
+    def __call__(self, vectors: np.ndarray) -> EmbeddedPictures:
+        starts = range(0, len(vectors), _AT_ONCE)
+        parts = [self.embed(vectors[at : at + _AT_ONCE], self.keys) for at in starts]
+        return EmbeddedPictures(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def embed(self, vectors: Any, keys: Any, ops: ModuleType = numpy_ops) -> EmbeddedPictures:
+        """Without `keys`, no other picture is looked at, and the distance is None."""
+        mixed = centered = ops.unit(vectors) - self.mean
+        distance: Any = None
+        if keys is not None:
+            cosines = ops.inner(ops.unit(centered @ self.basis), keys)
+            nearest_tagged = ops.take(self.collection, ops.largest(cosines[:, : self.tagged], 1))
+            distance = ops.norm(centered - nearest_tagged[:, 0], axis=1)
+            if self.neighbors:
+                nearest = ops.take(self.collection, ops.largest(cosines, self.neighbors))
+                mixed = (1 - self.share) * centered + self.share * ops.mean(nearest, 1)
+        return EmbeddedPictures(
+            ops.unit(mixed @ self.basis), ops.unit(mixed) @ self.name_vectors, distance
+        )
+
+    def tagged_distances(self) -> np.ndarray:
+        """From some tagged pictures to the nearest other one. Copies are left out."""
+        own = self.collection[: min(self.tagged, 2 * _AT_ONCE)]
+        cosines = self.keys[: len(own)] @ self.keys[: self.tagged].T
+        others = np.where(cosines < 0.9999, cosines, -2).argmax(1)
+        return np.linalg.norm(own - self.collection[others], axis=1)
+
+
+def _distinctive(names: np.ndarray) -> np.ndarray:
+    """Unit vectors in which what many names have in common counts for less."""
+    centered = unit(names - names.mean(0) * (len(names) > 1))
+    left, sizes, right = np.linalg.svd(centered, full_matrices=False)
+    return unit((left * sizes / np.sqrt(1 + sizes**2)) @ right)

@@ -1,0 +1,1 @@
+"""The paper's tagger, a two-layer network that is trained by neighbor transfer."""

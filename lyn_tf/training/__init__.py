@@ -1,1 +1,0 @@
-"""The objective, the step, the loop, and what the loop writes."""

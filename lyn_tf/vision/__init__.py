@@ -1,1 +1,0 @@
-"""From encoded bytes to stored features."""

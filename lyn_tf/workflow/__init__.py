@@ -1,4 +1,0 @@
-"""The Python API, which joins all the other packages.
-
-TensorFlow is imported only once the cheap checks have passed, so that a mistake is told at once.
-"""
