@@ -25,7 +25,7 @@ from lyn_tf.methods.job import objective_of
 from lyn_tf.pretrained.language_model import load_language_model
 from lyn_tf.runs import Run
 from lyn_tf.runs.choice import what_auto_picked
-from lyn_tf.runs.resolver import run_to_train
+from lyn_tf.runs.resolver import Facts, resolve, run_to_train
 
 ENGLISH, SPANISH = "A dog runs on the beach.", "Un perro corre a la playa con su dueño."
 
