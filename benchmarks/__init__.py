@@ -1,1 +1,1 @@
-"""Speed measurements. docs/performance.md has their method and results."""
+"""Speed measurements. docs/results.md has their results."""

@@ -1,4 +1,21 @@
-"""Prints the table of docs/performance.md: `python -m benchmarks --help`."""
+"""Times this project against others, for docs/results.md: `python -m benchmarks --help`.
+
+The two sides of a row run in turn after a warm-up, and a row whose input is missing is skipped.
+`--torch-python` needs torch, transformers, pillow, onnx, onnxscript, onnxruntime, openvino, six and
+yacs. `benchmarks.whole_job --keep` makes the runs for `--new-run` and `--pretrained-run`.
+`--released` is a checkout of commit 3736e09, and `--run` one of its runs on 1,000 Flickr8k images
+with one caption each.
+
+- Encoding is set against the quickest of PyTorch, ONNX Runtime and OpenVINO. 8-bit products gain
+  little on a processor without instructions for them, such as Zen 3.
+- The peer is `adaatt` of ruotianluo/ImageCaptioning.pytorch at 4c48a33, in PyTorch 2.13 at its
+  fastest thread count and our precision. Both sides have 512 units, additive attention, 49 regions
+  of 2,048 features and 2,500 words, and no dropout. The peer has three more 512-wide layers a word.
+  A step trains on 32 images with 5 captions each. Beam search runs 20 beams for all 16 steps.
+- Transformers runs the same frozen language model with adapters of the same size. A step has 16
+  captions, and a list takes 20 beams and 30 samples. Only our side also chooses among them.
+- Recall@100 and the exact neighbor search are extrapolated from a sample of their queries.
+"""
 
 import argparse
 import os
@@ -36,7 +53,7 @@ def main() -> None:
         help="A run of the pretrained decoder on 300 Flickr8k images.",
     )
     parser.add_argument("--peer", type=Path, help="A checkout of ImageCaptioning.pytorch.")
-    parser.add_argument("--torch-python", help="A Python with the rivals: see docs/performance.md.")
+    parser.add_argument("--torch-python", help="A Python with the rivals: see this module.")
     parser.add_argument("--released", type=Path, help="A checkout of this project's first release.")
     options = parser.parse_args(namespace=argparse.Namespace(compute=compute))
 

@@ -1,4 +1,14 @@
-"""Scores of captions and tags against references. The captions' figures are pycocoevalcap's."""
+"""Scores of captions and tags against references. The captions' figures are pycocoevalcap's.
+
+The tokenizer departs from pycocoevalcap's on purpose in these cases:
+
+- In scripts without spaces, each character is a token. Combining marks stay with their word or
+  character, and text is normalized to NFC.
+- Punctuation beyond ASCII is dropped, and unknown symbols such as ₹ are kept.
+- Carriage returns, other line separators and no-break spaces are spaces. In pycocoevalcap the
+  separators move every later caption to the wrong image.
+- The period after a last single letter is dropped. There it depends on the next caption.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 

@@ -1,4 +1,9 @@
-"""A study's file: one SQLite database with its pictures, its captions and every answer."""
+"""A study's file: one SQLite database with its pictures, its captions and every answer.
+
+A trial is a page, and the `secret` orders each rater's pages. A `system` of NULL stands for a human
+reference. A `preference` is 1 where the system's caption is better, 0 if equal and -1 if worse.
+Pictures have at most 800 pixels a side, and none of their files' metadata.
+"""
 
 import secrets
 import sqlite3

@@ -1,4 +1,8 @@
-"""Prenominal modifier ordering: why it is "the big red ball", and not "the red big ball"."""
+"""Prenominal modifier ordering: why it is "the big red ball", and not "the red big ball".
+
+Two things are added to the published models: a lexicon of parts of speech, for modifiers too rare
+to have a known place, and a margin for the alignment's perceptron.
+"""
 
 from lyn_tf.baselines.grammar.ordering.alignment import AlignmentOrderer
 from lyn_tf.baselines.grammar.ordering.classes import ClassOrderer
