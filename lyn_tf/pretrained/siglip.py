@@ -15,7 +15,7 @@ from safetensors import safe_open
 
 from lyn_tf.pretrained.quantizing import Arrays
 from lyn_tf.pretrained.regions import pooling
-from lyn_tf.pretrained.transformer import Layers
+from lyn_tf.pretrained.transformer import Layers, attention, shaped_like
 
 # What a published configuration leaves out.
 _BASE = {
@@ -44,8 +44,29 @@ class Tower:
         raise NotImplementedError
 
     def layers(self, weights: Mapping[str, Any], precision: str = "float32") -> Layers:
-        heads, epsilon = self.config["num_attention_heads"], self.config["layer_norm_eps"]
-        return Layers(weights, heads, epsilon, precision)
+        return Layers(weights, self.config["layer_norm_eps"], precision)
+
+    def _block(self, layers: Layers, x: tf.Tensor, n: int, *, last_only: bool = False) -> tf.Tensor:
+        """With `last_only`, it gives only the last token."""
+        name = f"encoder.layers.{n}"
+        asking = seen = layers.layer_norm(x, f"{name}.layer_norm1")
+        if last_only:
+            x, asking = x[:, -1:], seen[:, -1:]
+        x += self._attention(layers, asking, seen, f"{name}.self_attn")
+        normed = layers.layer_norm(x, f"{name}.layer_norm2")
+        return x + layers.mlp(normed, f"{name}.mlp.fc1", f"{name}.mlp.fc2")
+
+    def _attention(self, layers: Layers, asking: tf.Tensor, x: tf.Tensor, name: str) -> tf.Tensor:
+        heads, width, rows = self.config["num_attention_heads"], x.shape[-1], layers.rows(x)
+
+        def by_head(source: tf.Tensor, part: str) -> tf.Tensor:
+            projected = layers.product(rows if source is x else source, f"{name}.{part}_proj")
+            shape = [-1, source.shape[1], heads, width // heads]
+            return tf.transpose(tf.reshape(projected, shape), [0, 2, 1, 3])
+
+        mixed = attention(by_head(asking, "q"), by_head(x, "k"), by_head(x, "v"))
+        mixed = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, width])
+        return shaped_like(asking, layers.product(mixed, f"{name}.out_proj"))
 
     def _read(self, prefix: str, starts: Collection[str]) -> Arrays:
         wanted = tuple(prefix + start for start in starts)
@@ -89,13 +110,14 @@ class ImageTower(Tower):
         x = self._embedded(layers, x) if start is None else tf.cast(x, tf.float32)
         x = tf.ensure_shape(x, [None, *self.tokens_shape])
         for number in range(self.depth)[start:stop]:
-            x = layers.block(x, f"encoder.layers.{number}")
+            x = self._block(layers, x, number)
         if stop is not None:
             return x
-        x = layers.norm(x, "post_layernorm")
+        x = layers.layer_norm(x, "post_layernorm")
         probe = tf.broadcast_to(layers.weights["head.probe"], [tf.shape(x)[0], 1, x.shape[2]])
-        pooled = layers.attention(probe, x, "head.attention")
-        pooled += layers.mlp(layers.norm(pooled, "head.layernorm"), "head.mlp")
+        pooled = self._attention(layers, probe, x, "head.attention")
+        normed = layers.layer_norm(pooled, "head.layernorm")
+        pooled += layers.mlp(normed, "head.mlp.fc1", "head.mlp.fc2")
         return tf.concat([pooled, tf.matmul(pooling(self.side), x)], 1)
 
     def arrays(self, start: int | None = None, stop: int | None = None) -> Arrays:
@@ -140,7 +162,7 @@ class ImageTower(Tower):
         pixels = (pixels * self.scale + self.offset)[:, : side * patch, : side * patch]
         strips = tf.transpose(tf.reshape(pixels, [-1, patch, side, 3 * patch]), [0, 2, 1, 3])
         patches = tf.reshape(strips, [-1, side * side, 3 * patch**2])
-        return layers.linear(patches, _PATCHES) + layers.weights[_POSITIONS]
+        return layers.dense(patches, _PATCHES) + layers.weights[_POSITIONS]
 
 
 class TextModel(Tower):
@@ -157,8 +179,8 @@ class TextModel(Tower):
     def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
         x += layers.weights[_POSITIONS]
         for number in range(self.depth):
-            x = layers.block(x, f"encoder.layers.{number}", last_only=number == self.depth - 1)
-        return layers.linear(layers.norm(x[:, -1:], "final_layer_norm"), "head")[:, 0]
+            x = self._block(layers, x, number, last_only=number == self.depth - 1)
+        return layers.dense(layers.layer_norm(x[:, -1:], "final_layer_norm"), "head")[:, 0]
 
     def arrays(self) -> Arrays:
         return self._read("text_model.", [_POSITIONS, "encoder.", "final_layer_norm", "head"])

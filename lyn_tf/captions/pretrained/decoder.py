@@ -20,7 +20,8 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import NO_DROPOUT, Batch, Dropout, as_written
 from lyn_tf.data.text import END, PAD, START, Vocabulary
-from lyn_tf.pretrained.language_model import Adapter, load_language_model
+from lyn_tf.pretrained.language_families import Adapter
+from lyn_tf.pretrained.language_model import load_language_model
 from lyn_tf.runs.config import Config
 
 ADAPTER_UNITS = 64
