@@ -7,8 +7,9 @@ For one label, over all the fields of all the picture's places:
     it is back in a field that it once left   a person added it again: a yes
     it has entered more fields                a program copied it, which says nothing
 
-Some changes may not have been meant. A sidecar may be gone, or darktable may have saved over one
-that it never read. What we had written there is then *held*: neither rejected nor written again.
+Some changes may not have been meant. A sidecar may be gone, darktable may have saved over one that
+it never read, or a picture may have been stripped of all its metadata. What we had written there is
+then *held*: neither rejected nor written again.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -46,6 +47,7 @@ class Comparison:
         now: the places that are there.
         unknown: roles that are seen for the first time, so that nothing in them is a change.
         returned: roles whose files had vanished. They may be new ones, so they have lost nothing.
+        stripped: roles that have lost all their metadata, which is no verdict on any label.
     """
 
     def __init__(
@@ -55,8 +57,10 @@ class Comparison:
         now: Places,
         unknown: Collection[str] = (),
         returned: Collection[str] = (),
+        stripped: Collection[str] = (),
     ) -> None:
         self._syntaxes, self._unknown, self._returned = syntaxes, unknown, returned
+        self._stripped = stripped
         self._now = {role: seen for role, seen in now.items() if role in syntaxes}
         self._before = {role: seen for role, seen in before.items() if role in syntaxes}
         for role, seen in self._now.items():
@@ -113,7 +117,7 @@ class Comparison:
         for role, name in sorted(lost):
             syntax = self._syntaxes[role]
             is_ours = syntax.item_key(label, name) in self._before[role].ours.get(name, ())
-            if role not in self._now:
+            if role not in self._now or role in self._stripped:
                 if self._origin(role, label) and not is_a_copy_elsewhere(role):
                     yield Edit("held", label, True, role)
             elif role in self._overwritten and is_ours:

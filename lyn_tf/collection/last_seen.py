@@ -15,6 +15,7 @@ class LastSeen:
     Attributes:
         fields: each field that is there, with its texts. A text file is one field.
         digest: changes with anything in the place, labels or not.
+        has_more: whether a picture holds other metadata too, such as a rating or a camera's.
         ours: for each field, the keys of the items that we put there, and so may take out.
         origins: for each task, the labels that came from an ANSWER or from the MACHINE.
         removed: for each field, the keys of the labels that were once taken out of it.
@@ -26,6 +27,7 @@ class LastSeen:
 
     fields: dict[str, list[str]] = field(default_factory=dict)
     digest: str = ""
+    has_more: bool = False
     ours: dict[str, list[str]] = field(default_factory=dict)
     origins: dict[str, dict[str, str]] = field(default_factory=dict)
     removed: dict[str, list[str]] = field(default_factory=dict)

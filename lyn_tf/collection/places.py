@@ -16,12 +16,15 @@ A place has a *role*, which stays the same when the picture is moved or renamed 
 import hashlib
 import io
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+
+from PIL.ExifTags import Base
 
 from lyn_tf.collection.database import Database
 from lyn_tf.collection.last_seen import LastSeen
@@ -205,12 +208,29 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+# Metadata that a program which only edits labels neither adds nor removes.
+_OTHER_EXIF = {
+    Base.Make,
+    Base.Model,
+    Base.DateTimeOriginal,
+    Base.Artist,
+    Base.Copyright,
+    Base.GPSInfo,
+}
+_OTHER_XMP = re.compile(
+    rb":(Rating|title|creator|rights|CreateDate|DateTimeOriginal|GPS\w+|City)[=>]"
+)
+
+
 def _read_inside(source: str | bytes, reading: Reading) -> LastSeen:
     file = source if isinstance(source, str) else io.BytesIO(source)
     if (metadata := metadata_inside(file, reading.encoding)) is None:
         raise Unusable("it is not a picture that can be read: mend or remove it")
+    has_more = bool(metadata.exif.keys() & _OTHER_EXIF or _OTHER_XMP.search(metadata.packet))
     try:
-        return LastSeen(metadata.fields(FIELDS, "it"), digest_of(ascii(metadata).encode()))
+        return LastSeen(
+            metadata.fields(FIELDS, "it"), digest_of(ascii(metadata).encode()), has_more
+        )
     except LynError:
         raise Unusable("the XMP inside it is not valid: mend it") from None
 

@@ -146,7 +146,7 @@ class Watcher:
         earlier = json.loads(file.states)
         before = _renamed(file.seen, file.places, self._is_watched)
         now = {role: seen for role, seen in before.items() if not self._is_watched(role)}
-        unknown, returned = [], []
+        unknown, returned, stripped = [], [], []
         for role, path in file.places.items():
             if role in before and states[role] and states[role] == earlier.get(role):
                 now[role] = before[role].copy()
@@ -159,6 +159,8 @@ class Watcher:
             if found and role == INSIDE and file.is_saved_anew and not _has_labels(found):
                 # Many editors save no metadata, which is no verdict on the labels that were there.
                 before = {each: seen for each, seen in before.items() if each != INSIDE}
+            if found and role in before and before[role].has_more > found.has_more:
+                stripped += [role] * (not _has_labels(found))
             parked = now.pop(GONE + role, None) if found and role not in before else None
             if parked and found and self._has_returned(role, parked, found):
                 before[role] = parked
@@ -172,6 +174,7 @@ class Watcher:
             if found:
                 base = before.get(role) or inherited or LastSeen()
                 now[role] = replace(base.copy(), fields=found.fields, digest=found.digest)
+                now[role].has_more = found.has_more
                 has_come = form_of(role) in earlier and role not in earlier
                 if role not in before and (not has_come or places.is_a_copy_elsewhere(role)):
                     unknown.append(role)
@@ -179,7 +182,7 @@ class Watcher:
         noticed = []
         for task in self._decisions:
             syntaxes = self.syntaxes(task, now | before)
-            edits = Comparison(syntaxes, before, now, unknown, returned).edits()
+            edits = Comparison(syntaxes, before, now, unknown, returned, stripped).edits()
             noticed += self.as_decisions(file, task, edits)
         now |= {
             GONE + r: seen for r, seen in before.items() if self._is_watched(r) and r not in now

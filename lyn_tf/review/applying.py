@@ -75,10 +75,7 @@ def undo(run: Run, kind: str | None, tell: Callable[[str], None]) -> Undone:
         collection = open_collection(run, is_its_own=True, tell=tell)
     except LynError as error:  # The writing itself may be why.
         if not (database := database_of(run)):
-            raise LynError(
-                f"nothing was undone, and the record is kept ({error}): mount the library, or say "
-                "where it is now with --data"
-            ) from None
+            raise LynError(f"nothing was undone, and the record is kept: {error}") from None
         with database.locked():
             return Journal(database).undo(run.config.task, kind, None)
     return writer.undo(collection, kind)

@@ -14,7 +14,7 @@ from lyn_tf.collection.location import Location, Whereabouts
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import cache_folder
-from lyn_tf.core.settings_files import paths_in
+from lyn_tf.core.settings_files import is_named_set, paths_in
 from lyn_tf.runs import KnownCollection, Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.inputs import of_the_task
@@ -36,6 +36,13 @@ def open_collection(
         tell: gets each sentence for the user.
     """
     config, known = run.config, run.known_collection()
+    is_as_stored = run.exists() and config.data == run.description.config.data
+    for path in paths_in(config.data) if is_as_stored else ():
+        if not (is_named_set(path) or Path(path).exists()):
+            raise LynError(
+                f"{path}, the data of {run.path}, is not there: mount it, or say where it is now "
+                "with --data"
+            )
     asked, cache = _whereabouts(run), cache_folder(config.cache_dir)
     needs_pictures = bool(surveys or is_its_own or (known and known.existed))
     collection = Collection.read(asked, config, cache, needs_pictures=needs_pictures)

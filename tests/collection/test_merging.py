@@ -326,3 +326,73 @@ def test_an_editor_that_saves_no_metadata_rejects_nothing(album):
     Image.open(album / "a.jpg").copy().save(album / "a.jpg", quality=50)
     album.apply("embedded")
     assert keywords(album / "a.jpg") == [["kite"]] * 2
+
+
+OWN = ("-XMP:Subject=sky", "-XMP:Title=Rome", "-XMP:Rights=Me", "-XMP:Rating=5")
+
+
+@pytest.mark.parametrize("is_saved_anew", [True, False])
+def test_a_sidecar_keeps_all_that_its_picture_has_lost(album, is_saved_anew):
+    edit(album / "a.jpg", *OWN)
+    album.say("a.jpg", "sea")
+    album.apply("xmp")
+    before = exiftool(album / "a.jpg.xmp")
+    if is_saved_anew:
+        Image.open(album / "a.jpg").save(album / "a.jpg")
+    else:
+        edit(album / "a.jpg", "-all=")
+    assert "Rating has left the picture, and is kept here" in album.apply("xmp")
+    assert exiftool(album / "a.jpg.xmp") == before and album.answers("a.jpg") == {"sea": True}
+
+    edit(album / "a.jpg", "-XMP:Rating=3")
+    album.apply("xmp")
+    assert exiftool(album / "a.jpg.xmp") == [before[0] | {"XMP-xmp:Rating": 3}]
+
+
+def test_what_we_wrote_inside_a_stripped_picture_waits_for_restore(album):
+    edit(album / "a.jpg", *OWN)
+    album.say("a.jpg", "sea")
+    album.apply("embedded")
+    edit(album / "a.jpg", "-all=")
+    plan = album.plan("embedded")
+    assert (plan.changes, plan.held) == ([], [("a.jpg", "sea")])
+    album.apply("embedded", restores=True)
+    assert keywords(album / "a.jpg")[0] == ["sea"]
+
+
+def test_a_property_that_was_changed_in_both_places_stays_and_is_named(album):
+    edit(album / "a.jpg", *OWN)
+    album.say("a.jpg", "sea")
+    album.apply("xmp")
+    edit(album / "a.jpg.xmp", "-XMP:Rating=2")
+    edit(album / "a.jpg", "-XMP:Rating=4")
+    assert album.apply("xmp") == "Rating was changed both here and inside the picture"
+    assert exiftool(album / "a.jpg.xmp")[0]["XMP-xmp:Rating"] == 2
+
+
+def test_a_tag_that_was_typed_in_a_sidecar_reaches_each_other_format_at_once(album, tmp_path):
+    album.say("a.jpg", "sea")
+    album.apply("xmp")
+    edit(album / "a.jpg.xmp", f"-{SUBJECT}+=Grandma")
+    album.apply("embedded")
+    album.apply("csv", out=tmp_path / "labels.csv")
+    assert keywords(album / "a.jpg")[0] == ["Grandma", "sea"]
+    assert "a.jpg,Grandma,person" in (tmp_path / "labels.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize("kind", ["embedded", "txt"])
+def test_a_caption_that_was_corrected_in_a_sidecar_reaches_another_format(captions, kind):
+    captions.apply("xmp", machine={"a.jpg": ["A white bear."]})
+    edit(captions / "a.jpg.xmp", f"-{DESCRIPTION}=A polar bear.")
+    captions.apply(kind)
+    if kind == "txt":
+        assert (captions / "a.txt").read_text("utf-8").strip() == "A polar bear."
+    else:
+        assert exiftool(captions / "a.jpg")[0][DESCRIPTION] == "A polar bear."
+
+
+def test_a_plain_tag_that_a_person_left_to_its_hierarchy_is_not_put_back(album):
+    album.say("a.jpg", "Animals|Bear", "Bear")
+    album.apply("xmp")
+    edit(album / "a.jpg.xmp", f"-{LIGHTROOM}-=Bear", f"-{DIGIKAM}-=Bear")
+    assert album.plan("xmp").changes == []

@@ -178,7 +178,7 @@ def test_writings_are_undone_newest_first_and_a_later_edit_is_never_lost(album):
     undone = album.undo()
     assert [each.place for each in undone.skipped] == [str(album / "a.txt")]
     assert undone.removed == [album / "b.txt"] and (album / "a.txt").read_text() == "edited since"
-    with pytest.raises(LynError, match=r"no writing to undo.*a\.txt, it has changed"):
+    with pytest.raises(LynError, match=r"no writing to undo.*a\.txt \(it has changed"):
         album.undo()
     (album / "a.txt").write_text("sky\n")
     assert album.undo().removed == [album / "a.txt"]

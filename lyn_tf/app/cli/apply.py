@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--restore",
         action="store_true",
-        help="Write again what went with a deleted sidecar, or what darktable saved over.",
+        help="Write again what went with a sidecar or all metadata, or what darktable saved over.",
     )
     parser.add_argument("--write", action="store_true", help="Write. Without it, nothing changes.")
     parser.add_argument(

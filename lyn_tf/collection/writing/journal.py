@@ -134,7 +134,7 @@ class Journal:
                 with suppress(OSError):  # It holds something else by now.
                     self._database.real_path(folder).rmdir()
             return undone
-        cause = f" (of {stuck.place}, {stuck.reason})" if stuck else ""
+        cause = f", but for files such as {stuck.place} ({stuck.reason})" if stuck else ""
         raise LynError(
             f"{self._database.folder} has no writing to undo{cause}: nothing was changed"
         )

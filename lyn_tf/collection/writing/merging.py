@@ -116,6 +116,9 @@ class KeywordMerge(Merge):
             first: the fields to make if the place has none.
             needed: fields to make in any case, once a tag is written.
         """
+        is_lacking = (not self.syntax.holders(self.fields, label.text) for label in self.wanted)
+        if any(is_lacking):  # Once we write to it, it is kept up.
+            self.wanted = [*self.wishes.labels]
         self.leave_out_what_xmp_cannot_hold()
         for odd in [label for label in self.wanted if _is_odd(label.text)]:
             self.remark(f"{odd.text!r} is left out, since in XMP a bar stands between levels")
@@ -184,6 +187,8 @@ class KeywordMerge(Merge):
         if label.by_machine and self.origin(text):
             return []
         ours = {(n, syntax.item_key(x, n)) for x in self.origins for n in names}
+        if self.origin(text):  # A person may have left only a hierarchy of ours that covers it.
+            ours.clear()
         theirs = {
             name: [x for x in self.fields.get(name, ()) if (name, syntax.key(x)) not in ours]
             for name in names

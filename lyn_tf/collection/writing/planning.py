@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lyn_tf.collection.collection import Collection
@@ -14,7 +14,7 @@ from lyn_tf.collection.places import INSIDE, XMP, Unusable, form_of
 from lyn_tf.collection.syntax import TEXT, Syntax
 from lyn_tf.collection.writing.changes import Change
 from lyn_tf.collection.writing.rewriting import Rewrite
-from lyn_tf.collection.writing.targets import EMBEDDED, Targets
+from lyn_tf.collection.writing.targets import EMBEDDED, TEXT_FILES, Targets
 from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher, Wishes
 from lyn_tf.core.console import progress
 from lyn_tf.core.errors import LynError
@@ -92,6 +92,7 @@ class Planner:
     def _wishes(self, task: str, example: Example, file: PictureFile) -> Wishes:
         """A label that came by an edit must be in this very file, and a machine's in none.
 
+        One that was typed into another format than is being written counts as any accepted label.
         Of another task, only those inside the picture are wanted, which a sidecar would hide.
         """
         syntaxes = self._watcher.syntaxes(task, file.seen)
@@ -116,8 +117,16 @@ class Planner:
                 return all(_is_the_machines(label.text, *each) for each in holding)
             return bool(holding)
 
+        def is_in_this_format(label: Label) -> bool:
+            kinds = {
+                _kind(r) for r, s in syntaxes.items() if s.holders(file.seen[r].fields, label.text)
+            }
+            return self._targets.kind in kinds or (self._targets.kind == XMP and EMBEDDED in kinds)
+
         wishes.labels[:] = [
-            x for x in wishes.labels if not (x.by_edit or x.by_machine) or is_wanted(x)
+            replace(x, by_edit=False) if task == self._task and not is_in_this_format(x) else x
+            for x in wishes.labels
+            if not (x.by_edit or x.by_machine) or is_wanted(x)
         ]
         return wishes
 
@@ -167,6 +176,11 @@ def in_the_data(collection: Collection, example: Example, rejected: Sequence[str
     ]
 
 
+def _kind(role: str) -> str:
+    """The value of --to that writes to a place."""
+    return EMBEDDED if role == INSIDE else XMP if form_of(role) == XMP else TEXT_FILES
+
+
 def _is_the_machines(label: str, seen: LastSeen, syntax: Syntax) -> bool:
     origins = seen.origins.get(syntax.task, {}).items()
     return any(how == MACHINE and syntax.key(x) == syntax.key(label) for x, how in origins)
@@ -176,6 +190,5 @@ def _why_it_stays(label: str, role: str, seen: LastSeen, syntax: Syntax) -> str:
     names = syntax.holders(seen.fields, label)
     where = "" if names == [TEXT] else f" in {', '.join(names)}"
     if all(syntax.item_key(label, name) in seen.ours.get(name, ()) for name in names):
-        kind = "embedded" if role == INSIDE else XMP if form_of(role) == XMP else "txt"
-        return f"{label!r} was rejected, but stays{where} until --to {kind} takes it out"
+        return f"{label!r} was rejected, but stays{where} until --to {_kind(role)} takes it out"
     return f"{label!r} was rejected, but stays{where}, since lyn did not write it"

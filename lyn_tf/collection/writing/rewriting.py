@@ -108,7 +108,9 @@ class Rewrite:
             packet, seen = self._seeded(below)
         elif (seen := start).copied_from not in ("", digests) and source:
             packet = Packet(self._content(source, seen))
-            outcome.followed += seeding.follow(packet, seen, self._seed())
+            following = seeding.follow(packet, seen, self._seed())
+            outcome.followed += following.followed
+            outcome.remarks += following.remarks
         if start is None or seen.copied_from:
             seen.copied_from = digests
 

@@ -12,6 +12,7 @@ from PIL.ExifTags import Base
 
 from lyn_tf.collection.last_seen import LastSeen
 from lyn_tf.collection.places import Unusable, content_of
+from lyn_tf.collection.writing.changes import Outcome
 from lyn_tf.collection.writing.packet import NAMESPACES, Element, Packet, digest_of, element
 from lyn_tf.data import keywords
 from lyn_tf.data.embedded import Metadata, metadata_inside
@@ -42,6 +43,9 @@ _OLDER = [
     ("photoshop:CaptionWriter", None, 122, []),
 ]
 _RATING = f"{{{NAMESPACES['xmp']}}}Rating"
+_ALSO_OLDER = {_RATING} | {
+    f"{{{NAMESPACES[prefix]}}}{name}" for prefix, name in (row[0].split(":") for row in _OLDER)
+}
 _OF_THE_FILE_ALONE = "{http://ns.adobe.com/xmp/note/}HasExtendedXMP"
 _LABELS = {
     PROPERTIES[name]
@@ -63,23 +67,33 @@ def seed(picture: str, shared: Sequence[str], encoding: str | None) -> dict[str,
     return found
 
 
-def follow(packet: Packet, seen: LastSeen, properties: dict[str, Element]) -> list[str]:
+def follow(packet: Packet, seen: LastSeen, properties: dict[str, Element]) -> Outcome:
     """Takes into our sidecar each of the seed's `properties` that has changed since it was copied.
 
-    One that a person has changed in the sidecar too stays. Labels are merged elsewhere.
-
-    Returns:
-        The names of those that were taken.
+    One that a person has changed in the sidecar too stays. Editors drop metadata unasked, and ours
+    may be the last copy. So a removal is followed only where it is the only one, and the seed still
+    has XMP of its own. Labels are merged elsewhere.
     """
-    own, followed = packet.properties(), []
+    own, outcome = packet.properties(), Outcome()
     digests = {name: digest_of(value) for name, value in properties.items() if name not in _LABELS}
+    is_meant = len(seen.copied.keys() - digests) == 1 and bool(properties.keys() - _ALSO_OLDER)
     for name in sorted(digests.keys() | seen.copied.keys()):
-        before = seen.copied.get(name, "")
-        if digests.get(name, "") != before and digest_of(own.get(name)) == before:
+        before, here, short = seen.copied.get(name, ""), digest_of(own.get(name)), _short(name)
+        if digests.get(name, "") in (before, here):
+            continue
+        if here != before:
+            outcome.remarks.append(f"{short} was changed both here and inside the picture")
+        elif name in digests or is_meant:
             packet.put(name, properties.get(name))
-            followed.append(name.rpartition("}")[2])
-    seen.copied = digests
-    return followed
+            outcome.followed.append(short if name in digests else f"the removal of {short}")
+        else:
+            outcome.remarks.append(f"{short} has left the picture, and is kept here")
+    seen.copied = {k: seen.copied[k] for k in seen.copied.keys() & packet.properties()} | digests
+    return outcome
+
+
+def _short(name: str) -> str:
+    return name.rpartition("}")[2]
 
 
 def _from_iptc_and_exif(metadata: Metadata) -> dict[str, Element]:

@@ -27,7 +27,7 @@ def plan_table(collection: Collection, path: Path, suggestions: Suggestions) -> 
     wisher, plan, rows = Wisher(collection.decisions, suggestions, restores=True), Plan(), []
     for example in sorted(filter(wisher.has_any, collection.examples), key=lambda e: e.name):
         wishes = wisher.of(example)
-        rows += [(example.name, label) for label in wishes.labels if not label.by_edit]
+        rows += [(example.name, label) for label in wishes.labels]
         plan.skipped += in_the_data(collection, example, wishes.rejected)
     text = _header(task) + csv_text((name, x.text, *provenance(x)) for name, x in rows)
     if (after := text.encode(errors="backslashreplace")) != before and (rows or before):

@@ -83,7 +83,7 @@ def _advice(collection: Collection, plan: Plan, kind: str) -> list[str]:
         )
         advice = [
             f"Pictures with a sidecar, which hides their labels from most programs: {covered:,}. "
-            "Write --to xmp too."
+            "If you have not, write --to xmp too."
         ]
         return [
             "In Lightroom, choose Metadata > Read Metadata from Files.",
