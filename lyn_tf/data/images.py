@@ -12,18 +12,8 @@ from urllib.parse import unquote
 
 from lyn_tf.data.listing import Entry, is_absolute, split_in
 
-IMAGE_SUFFIXES: tuple[str, ...] = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".gif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-)
-IMAGE_SUFFIXES += (".jpe", ".heic", ".heif", ".hif", ".avif")
+_READ = ".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .jpe .heic .heif .hif .avif"
+IMAGE_SUFFIXES = tuple(_READ.split())
 # Pictures that are not read, and so are reported: cameras' raw files, and then all others.
 _RAW = ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf"
 _RAW += " .raw .rw2 .rwl .sr2 .srf .srw .x3f"

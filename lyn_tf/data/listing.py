@@ -171,6 +171,9 @@ class Listing:
             self.typed = self.typed + other.typed if self.typed else other.typed
         self.take_remarks(other)
 
+    def count_labelled(self) -> int:
+        return sum(bool(entry.texts) for entry in self.entries)
+
     def take_remarks(self, other: "Listing") -> None:
         self.skipped += other.skipped
         self.left_out += other.left_out

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from lyn_tf.data.images import (
@@ -15,7 +15,7 @@ from lyn_tf.data.images import (
     stem_of,
     walk,
 )
-from lyn_tf.data.listing import Listing, split_in, split_named
+from lyn_tf.data.listing import Listing, Unrecognised, split_in, split_named
 from lyn_tf.data.records import Skipped
 
 _NOT_SIDECARS = re.compile(r"(readme|licen[cs]e)\b.*|notes|classes|labels|train|val|valid|test")
@@ -96,6 +96,15 @@ class Pairs:
             if _DUPLICATE.sub("", stem) not in pictures
             if stem not in told and not _NOT_SIDECARS.fullmatch(stem.rpartition("/")[2].lower())
         ]
+
+
+class Folder:
+    """What a folder's readers share, so that each finds the work of those before it."""
+
+    def __init__(self, path: Path, images: str | None) -> None:
+        self.pairs = cache(lambda suffixes: Pairs(path, suffixes, images))
+        self.listings: dict[Path, Listing] | None = None  # of its files, once they are read
+        self.refused: list[Unrecognised] = []
 
 
 def _key(place: str, name: str) -> str:

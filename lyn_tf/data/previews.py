@@ -1,4 +1,4 @@
-"""Opens a picture for people to look at. What the encoder sees is `vision.pixels`' business."""
+"""Opens a picture for people to look at. `pretrained.pixels` makes what the encoder sees."""
 
 import io
 

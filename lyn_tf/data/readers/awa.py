@@ -6,10 +6,10 @@ from pathlib import Path
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.images import find_images
 from lyn_tf.data.listing import Listing
+from lyn_tf.data.pairing import Folder
 from lyn_tf.data.readers.numbered import class_tags, filled_lines, has_files, read_numbered
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.records import Skipped
-from lyn_tf.data.tasks import TAGS
 
 _MATRIX = "predicate-matrix-binary.txt"
 _LISTS = {"train": "trainclasses.txt", "test": "testclasses.txt"}
@@ -20,7 +20,7 @@ def matches(folder: Path) -> bool:
     return has_files(folder, _MATRIX)
 
 
-def read(folder: Path, reading: Reading) -> Listing:
+def read(_: Folder, folder: Path, reading: Reading) -> Listing:
     classes = read_numbered(folder / "classes.txt", reading.encoding)
     predicates = read_numbered(folder / "predicates.txt", reading.encoding)
     tags = class_tags(folder / _MATRIX, classes, predicates, 0.5, reading.encoding)
@@ -29,7 +29,7 @@ def read(folder: Path, reading: Reading) -> Listing:
     for path in find_images(reading.images or folder):
         images[path.parent.name.replace(" ", "+")].append(path)
 
-    listing = Listing("Animals with Attributes", ordered=False, task=TAGS.name)
+    listing = Listing("Animals with Attributes", ordered=False)
     listing.notes.append("An image has its class's attributes, and the test classes are unseen.")
     any_images = not images.keys().isdisjoint(classes.values())
     for key, name in classes.items():

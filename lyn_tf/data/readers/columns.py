@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain, product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.settings import flag
@@ -21,16 +21,8 @@ from lyn_tf.data.verdicts import Label, is_verdict_key, judged, plain, verdict_o
 
 # Names are compared in lower case, without spaces or punctuation. Earlier ones are preferred.
 _IMAGE = (
-    *(
-        "sourcefile",
-        "filename",
-        "imagepath",
-        "imagefile",
-        "imagefilename",
-        "imagename",
-        "imgpath",
-        "imgname",
-    ),
+    *("sourcefile", "filename", "imagepath", "imagefile"),
+    *("imagefilename", "imagename", "imgpath", "imgname"),
     *("image", "img", "filepath", "path", "file", "images", "photo", "picture"),
     *("imageurl", "url", "imageid", "imgid", "id", "name"),
 )
@@ -38,6 +30,12 @@ _SPLIT = ("split", "subset", "partition")
 _ONE_TAG = re.compile(r"(?:image)?(tag|label|keyword|attribute|hashtag|class|category)(name)?")
 _INLINE = "data:image/"
 SAMPLED = 20  # the rows by which a column is judged
+
+
+class Table(NamedTuple):
+    format: str
+    header: Sequence[str]
+    rows: Rows
 
 
 def named_column(

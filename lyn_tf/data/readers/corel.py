@@ -5,9 +5,9 @@ from pathlib import Path
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.images import find_images
 from lyn_tf.data.listing import Listing
+from lyn_tf.data.pairing import Folder
 from lyn_tf.data.readers.numbered import filled_lines, has_files, look_up
 from lyn_tf.data.reading import Reading
-from lyn_tf.data.tasks import TAGS
 
 _LABELS = {"train": "training_label", "test": "test_label"}
 FILES = ("words", *_LABELS.values())
@@ -17,7 +17,7 @@ def matches(folder: Path) -> bool:
     return any(has_files(folder, name) for name in _LABELS.values())
 
 
-def read(folder: Path, reading: Reading) -> Listing:
+def read(_: Folder, folder: Path, reading: Reading) -> Listing:
     lines = _lines(folder / "words", reading.encoding)
     if gap := next((n for n, (number, _) in enumerate(lines, 1) if number != n), None):
         raise LynError(
@@ -27,7 +27,7 @@ def read(folder: Path, reading: Reading) -> Listing:
     words = {str(number): word for number, word in lines}
     files = {path.stem: path.name for path in find_images(reading.images or folder)}
 
-    listing = Listing("Corel5k", ordered=False, task=TAGS.name)
+    listing = Listing("Corel5k", ordered=False)
     for split, name in _LABELS.items():
         for number, line in _lines(folder / name, reading.encoding):
             place = f"{folder / name}, line {number}"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.listing import Listing
+from lyn_tf.data.pairing import Folder
 from lyn_tf.data.readers.numbered import class_tags, filled_lines, has_files, look_up, read_numbered
 from lyn_tf.data.reading import Reading
-from lyn_tf.data.tasks import TAGS
 
 _OF_IMAGES = "image_attribute_labels.txt"
 _OF_CLASSES = "class_attribute_labels_continuous.txt"
@@ -26,7 +26,7 @@ def matches(folder: Path) -> bool:
     return has_files(folder, "images.txt", _SPLIT_OF_IMAGE)
 
 
-def read(folder: Path, reading: Reading) -> Listing:
+def read(_: Folder, folder: Path, reading: Reading) -> Listing:
     encoding = reading.encoding
     images = read_numbered(folder / "images.txt", encoding)
     splits = read_numbered(folder / _SPLIT_OF_IMAGE, encoding)
@@ -40,7 +40,7 @@ def read(folder: Path, reading: Reading) -> Listing:
         )
     attributes = read_numbered(names, encoding)
 
-    listing = Listing("CUB-200-2011", task=TAGS.name)
+    listing = Listing("CUB-200-2011")
     if labels.name == _OF_IMAGES:
         tags = _image_tags(labels, attributes, encoding)
     else:

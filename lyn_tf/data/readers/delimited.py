@@ -9,11 +9,11 @@ from typing import Any
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.images import IMAGE_SUFFIXES, names_a_picture
 from lyn_tf.data.listing import Listing, Unrecognised
-from lyn_tf.data.readers import vqg
+from lyn_tf.data.readers import exiftool, label_studio
 from lyn_tf.data.readers.cells import list_in, rows_of
-from lyn_tf.data.readers.columns import text_columns
+from lyn_tf.data.readers.columns import Table, text_columns
 from lyn_tf.data.readers.headings import HEADER_WITHIN_ROWS, SURE, missing_header, score
-from lyn_tf.data.readers.tables import is_of_a_program, read_table
+from lyn_tf.data.readers.tables import read_table
 from lyn_tf.data.reading import Reading
 
 _FORMATS = {"\t": "TSV table", ",": "CSV table", ";": "CSV table", "|": "CSV table"}
@@ -32,7 +32,8 @@ def read(lines: list[str], path: Path, reading: Reading) -> Listing:
     if filled and all(map(_SPACED.match, filled)):
         lines = [_SPACED.sub("\\1\t", line) for line in lines]
     delimiter, header, header_line = _find_header(lines, delimiters, path, reading)
-    texts = [] if is_of_a_program(header) else _likely_texts(header, reading)
+    is_of_a_program = exiftool.matches(header) or label_studio.matches(header)
+    texts = [] if is_of_a_program else _likely_texts(header, reading)
     # Above the header is a title, whose quotes need not pair up.
     body = "\n" * header_line + "\n".join(lines[header_line:])
     swallowed_row = re.compile(rf"\n.*(?:{_SUFFIX}){re.escape(delimiter)}", re.IGNORECASE)
@@ -48,9 +49,7 @@ def read(lines: list[str], path: Path, reading: Reading) -> Listing:
                 raise LynError(f"{place}: a quote is not closed until a later row; close it")
             row[index] = list_in(row[index])
         rows.append((place, row))
-    if vqg.matches(header):
-        return vqg.read(header, rows, path, reading)
-    return read_table(_FORMATS.get(delimiter, "CSV table"), header, rows, path, reading)
+    return read_table(Table(_FORMATS.get(delimiter, "CSV table"), header, rows), path, reading)
 
 
 def _likely_texts(header: list[str], reading: Reading) -> list[int]:

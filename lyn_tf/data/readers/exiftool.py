@@ -9,7 +9,7 @@ from typing import Any
 from lyn_tf.data import keywords
 from lyn_tf.data.images import names_a_picture
 from lyn_tf.data.listing import Listing
-from lyn_tf.data.readers.columns import Rows, split_and_group
+from lyn_tf.data.readers.columns import Table, split_and_group
 from lyn_tf.data.readers.tag_lists import cut, usual_separator
 from lyn_tf.data.readers.values import text_of, texts_of
 from lyn_tf.data.reading import Reading
@@ -22,8 +22,10 @@ def matches(header: Sequence[str]) -> bool:
     return "sourcefile" in map(plain, header)
 
 
-def read(header: Sequence[str], rows: Rows, path: Path, reading: Reading) -> Listing | None:
-    """None leaves the table to be read as any other."""
+def read(table: Table, path: Path, reading: Reading) -> Listing | None:
+    _, header, rows = table
+    if not matches(header):
+        return None
     are_tags = reading.task_entry.is_tagging
     names = keywords.TAG_FIELDS if are_tags else keywords.DESCRIPTION_FIELDS
     known = {plain(name): name for name in names}

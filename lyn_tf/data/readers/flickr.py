@@ -7,6 +7,7 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.data.images import has_image_suffix
 from lyn_tf.data.listing import Listing
 from lyn_tf.data.readers.cells import rows_of
+from lyn_tf.data.reading import Reading
 
 FORMAT = "Flickr token file"
 
@@ -17,7 +18,7 @@ _QUOTED = re.compile(r'"(?:[^"]++|"")*+"\s*')
 _TITLE_LINES = 10
 
 
-def read(lines: list[str], path: Path) -> Listing | None:
+def read(lines: list[str], path: Path, reading: Reading) -> Listing | None:
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     starts = [_start(line) for _, line in rows[:_TITLE_LINES]]
     found = [start for start in starts if start]

@@ -9,7 +9,7 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.textfiles import parse_json
 from lyn_tf.data.images import is_near, names_a_picture
 from lyn_tf.data.listing import Listing, Unrecognised, split_in
-from lyn_tf.data.readers.columns import SAMPLED, image_columns, plain
+from lyn_tf.data.readers.columns import SAMPLED, Table, image_columns, plain
 from lyn_tf.data.readers.tables import read_table
 from lyn_tf.data.readers.values import objects_of
 from lyn_tf.data.reading import Reading
@@ -116,4 +116,4 @@ def read_records(
     for place, record in records:
         values = {usual[key]: value for key, value in record.items()}
         rows.append((place, [values.get(key) for key in header]))
-    return read_table(format, header, rows, path, reading)
+    return read_table(Table(format, header, rows), path, reading)

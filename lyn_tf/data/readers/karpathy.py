@@ -5,9 +5,10 @@ from typing import Any
 
 from lyn_tf.data.listing import Listing
 from lyn_tf.data.readers.values import objects_of, text_of, texts_of
+from lyn_tf.data.reading import Reading
 
 
-def read(document: Any, path: Path) -> Listing | None:
+def read(document: Any, path: Path, reading: Reading) -> Listing | None:
     images = document.get("images") if isinstance(document, dict) else None
     if not isinstance(images, list) or not any(
         isinstance(image, dict) and "sentences" in image and "filename" in image for image in images

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from lyn_tf.data.images import names_a_picture
 from lyn_tf.data.keywords import LEVELS
 from lyn_tf.data.listing import Listing, Unrecognised
-from lyn_tf.data.readers.columns import Rows, listed, named_column, split_and_group, text_columns
+from lyn_tf.data.readers.columns import Table, listed, named_column, split_and_group, text_columns
 from lyn_tf.data.readers.tag_lists import tags_in_cells
 from lyn_tf.data.readers.values import items_of, objects_of, text_of, texts_of
 from lyn_tf.data.reading import Reading
@@ -79,8 +79,10 @@ def matches(header: Sequence[str]) -> bool:
     return {"annotationid", "annotator", "id"} <= set(map(plain, header))
 
 
-def read(header: Sequence[str], rows: Rows, path: Path, reading: Reading) -> Listing | None:
-    """None leaves the table to be read as any other."""
+def read(table: Table, path: Path, reading: Reading) -> Listing | None:
+    _, header, rows = table
+    if not matches(header):
+        return None
     if not rows:
         return Listing("Label Studio table")
     records = [(place, dict(zip(header, row, strict=True))) for place, row in rows]

@@ -9,6 +9,7 @@ from typing import Any
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.listing import Listing, Unrecognised
 from lyn_tf.data.packed import Spool
+from lyn_tf.data.readers.columns import Table
 from lyn_tf.data.readers.tables import read_table
 from lyn_tf.data.reading import Reading
 
@@ -20,7 +21,9 @@ _BATCH = 256
 _VECTORS = re.compile(r"(\w*list<\w+: )+(halffloat|float|double)")
 
 
-def read(path: Path, reading: Reading) -> Listing:
+def read(start: bytes, path: Path, reading: Reading) -> Listing | None:
+    if not start.startswith(b"PAR1"):
+        return None
     import pyarrow
     from pyarrow import parquet
 
@@ -39,7 +42,7 @@ def read(path: Path, reading: Reading) -> Listing:
         raise Unrecognised(
             f"{path}: cannot read this Parquet file ({error}); get it again"
         ) from None
-    return read_table(FORMAT, header, rows, path, reading)
+    return read_table(Table(FORMAT, header, rows), path, reading)
 
 
 def _records(file: Any, names: list[str], path: Path) -> Iterator[dict[str, Any]]:

@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from lyn_tf.data.listing import Listing, Unrecognised
+from lyn_tf.data.reading import Reading
 
 
-def read(path: Path) -> Listing:
+def read(start: bytes, path: Path, reading: Reading) -> Listing | None:
+    if not start.startswith(b"MATLAB "):
+        return None
     from scipy.io import loadmat
 
     try:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection
+from pathlib import Path
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import keywords, xmp
 from lyn_tf.data.keywords import DARKTABLE, DIGIKAM, LIGHTROOM, SUBJECT, Fields
 from lyn_tf.data.listing import Listing, Unrecognised
 from lyn_tf.data.meaning import folded
-from lyn_tf.data.pairing import Pairs
+from lyn_tf.data.pairing import Folder, Pairs
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.records import Skipped
 from lyn_tf.data.verdicts import Label
@@ -17,7 +18,16 @@ SUFFIXES = (".xmp",)
 WITH_SIDECARS, INSIDE = "photo library with XMP sidecars", "pictures with labels inside"
 
 
-def read(pairs: Pairs, reading: Reading) -> Listing:
+def pairs_in(folder: Folder) -> Pairs:
+    return folder.pairs(SUFFIXES)
+
+
+def read(folder: Folder, path: Path, reading: Reading) -> Listing | None:
+    listing = read_pairs(pairs_in(folder), reading)
+    return listing if listing.count_labelled() else None
+
+
+def read_pairs(pairs: Pairs, reading: Reading) -> Listing:
     """A sidecar's labels replace the picture's own, as in photo managers, even if it was emptied.
 
     A raw file and the picture of its name are one, with the labels of both.

@@ -20,7 +20,7 @@ LABELME, VOC = "labelme files", "PASCAL VOC files"
 _IGNORED, _BACKGROUND = "__ignore__", "_background_"
 
 
-def read(pairs: Pairs, reading: Reading) -> Listing | None:
+def read_pairs(pairs: Pairs, reading: Reading) -> Listing | None:
     if not pairs.files:
         return None
     listing, records, formats = pairs.listing(""), [], set()
@@ -60,10 +60,10 @@ def read_labelme(document: Any, path: Path, reading: Reading) -> Listing | None:
     return listing
 
 
-def read_voc(root: Any, path: Path) -> Listing | None:
+def read_voc(root: Any, path: Path, reading: Reading) -> Listing | None:
     if (labels := _voc_labels(root)) is None:
         return None
-    listing = Listing(VOC, task=TAGS.name)
+    listing = Listing(VOC)
     listing.add(root.findtext("filename") or path.stem, labels, str(path))
     return listing
 

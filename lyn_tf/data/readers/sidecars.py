@@ -8,8 +8,8 @@ from pathlib import Path
 from lyn_tf.core.textfiles import UNICODE, detect, encoding_of, read_text
 from lyn_tf.data.listing import Listing, TypedLists, lines_of
 from lyn_tf.data.meaning import is_closed, is_sentence, is_tag_list
-from lyn_tf.data.pairing import Pairs
-from lyn_tf.data.readers import yolo
+from lyn_tf.data.pairing import Folder, Pairs
+from lyn_tf.data.readers import read_as
 from lyn_tf.data.readers.cells import list_in
 from lyn_tf.data.readers.tag_lists import cut, separator_of
 from lyn_tf.data.reading import Reading
@@ -19,15 +19,19 @@ SUFFIXES = (".txt", ".caption", ".tags")
 Texts = dict[str, list[str]]  # each file's lines
 
 
-def read(pairs: Pairs, folder: Path, reading: Reading) -> Listing:
-    texts = _read_lines(pairs, reading.encoding)
-    if yolo.matches(texts.values()):
-        return yolo.read(pairs, texts, folder, reading)
+def read(folder: Folder, path: Path, reading: Reading) -> Listing | None:
+    if not (pairs := folder.pairs(SUFFIXES)).files:
+        return None
+    return read_as("text files", (pairs, _read_lines(pairs, reading.encoding)), path, reading)
 
-    listing, are_tags = (
-        pairs.listing("images with sidecar text files"),
-        reading.task_entry.is_tagging,
-    )
+
+def read_if_most_have_one(folder: Folder, path: Path, reading: Reading) -> Listing | None:
+    return read(folder, path, reading) if folder.pairs(SUFFIXES).cover_most_pictures() else None
+
+
+def read_texts(files: tuple[Pairs, Texts], path: Path, reading: Reading) -> Listing:
+    (pairs, texts), are_tags = files, reading.task_entry.is_tagging
+    listing = pairs.listing("images with sidecar text files")
     if not reading.any_labels:
         listing.notes += _drop_other_files(texts, pairs.files.values(), are_tags)
         listing.notes += _drop_other_lines(texts, are_tags)

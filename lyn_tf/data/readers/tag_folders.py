@@ -1,22 +1,25 @@
 """One folder a tag. Folders inside those make a hierarchy, and those named like splits are such."""
 
 import re
+from pathlib import Path
 
+from lyn_tf.core.errors import LynError
 from lyn_tf.data.keywords import LEVELS
-from lyn_tf.data.listing import Entry, Listing
-from lyn_tf.data.pairing import Pairs
+from lyn_tf.data.listing import Entry, Listing, Unrecognised
+from lyn_tf.data.pairing import Folder
+from lyn_tf.data.readers import photo_library
+from lyn_tf.data.reading import Reading
 from lyn_tf.data.split_names import plainly_a_split, shared_depth, split_level
 from lyn_tf.data.splitting import identical
-
-FORMAT = "one folder a tag"
 
 _CONTAINER = re.compile(r"images?|imgs?|photos|pictures", re.IGNORECASE)
 _NO_TAG = re.compile(r"un(labell?ed|tagged|sorted)", re.IGNORECASE)
 _ALBUM = re.compile(r"(?<![\w.])(19|20)\d\d(\d{4})?(?![^\W_])|DCIM|\b\d{3}[A-Z_]{5}\b")
 
 
-def read(pairs: Pairs) -> Listing:
-    listing = pairs.listing(FORMAT)
+def read(folder: Folder, path: Path, reading: Reading) -> Listing | None:
+    pairs = photo_library.pairs_in(folder)
+    listing = pairs.listing("one folder a tag")
     level, splits = split_level(pairs.pictures)
     found = []
     for entry in listing.entries:
@@ -33,7 +36,7 @@ def read(pairs: Pairs) -> Listing:
         if len(folders) > shared:
             entry.texts.append(LEVELS.join(folders[shared:]))
     if all(plainly_a_split(tag) for entry in listing.entries for tag in entry.texts):
-        return pairs.listing(listing.format)
+        return None
     if splits:
         listing.notes.append(f"The splits are from the folders {', '.join(sorted(splits))}.")
     if count := _merge_copies(listing):
@@ -41,7 +44,41 @@ def read(pairs: Pairs) -> Listing:
     return listing
 
 
-def are_albums(listing: Listing) -> bool:
+def read_keywords_or_folders(folder: Folder, path: Path, reading: Reading) -> Listing | None:
+    """Any pictures may have keywords inside, and any lie in folders. Which is meant?"""
+    pairs = photo_library.pairs_in(folder)
+    if not pairs.pictures:
+        return None
+    library = photo_library.read_pairs(pairs, reading)
+    library.labels_from = "xmp"
+    if library.format == photo_library.WITH_SIDECARS:
+        return library
+    inside = library.count_labelled()
+    folders = read(folder, path, reading) if reading.task_entry.is_tagging else None
+    if folder.refused:
+        other = "xmp" if inside else "folders" if folders else ""
+        hint = f"; or pass it over with --labels-from {other}" if other else ""
+        raise Unrecognised(f"{folder.refused[0]}{hint}")
+    if not folders:  # a library without labels has the cause
+        return library if inside or library.left_out or pairs.files else None
+    if inside and (2 * inside > len(library.entries) or _are_albums(folders)):
+        return library
+    if inside:
+        raise LynError(
+            f"{path}: {inside:,} of {len(library.entries):,} pictures have keywords "
+            "inside, and the folders' names could be tags too; "
+            "choose with --labels-from xmp or --labels-from folders"
+        )
+    if _are_albums(folders):
+        raise LynError(
+            f"{path}: no picture has keywords, and the folders are named like albums; "
+            "to take their names as tags all the same, give --labels-from folders"
+        )
+    folders.labels_from = "folders"
+    return folders
+
+
+def _are_albums(listing: Listing) -> bool:
     """Whether the folders are mostly named for dates, or by a camera."""
     tags = {tag for entry in listing.entries for tag in entry.texts}
     return 2 * sum(bool(_ALBUM.search(tag)) for tag in tags) > len(tags)

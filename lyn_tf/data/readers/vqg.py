@@ -2,22 +2,19 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 from lyn_tf.data.listing import Listing
-from lyn_tf.data.readers.columns import plain, read_rows
+from lyn_tf.data.readers.columns import Table, plain, read_rows
 from lyn_tf.data.reading import Reading
 
 
-def matches(header: list[str]) -> bool:
-    return {"imageid", "imageurl", "questions"} <= set(map(plain, header))
-
-
-def read(
-    header: list[str], rows: list[tuple[str, list[Any]]], path: Path, reading: Reading
-) -> Listing:
+def read(table: Table, path: Path, reading: Reading) -> Listing | None:
     """COCO's images go by their file names. Other addresses end alike, so those go by their ids."""
-    names = [plain(name) for name in header]
+    names = [plain(name) for name in table.header]
+    is_delimited = table.format in ("CSV table", "TSV table")
+    if not (is_delimited and {"imageid", "imageurl", "questions"} <= set(names)):
+        return None
+    rows = [(place, list(row)) for place, row in table.rows]
     number, address = names.index("imageid"), names.index("imageurl")
     for _, row in rows:
         file = row[address].strip().replace("\\", "/").rpartition("/")[2]
@@ -27,4 +24,4 @@ def read(
         image_column=reading.image_column or "image_url",
         text_column=reading.text_column or "questions",
     )
-    return read_rows("VQG table", header, rows, settled, path, separator="---")
+    return read_rows("VQG table", table.header, rows, settled, path, separator="---")

@@ -10,6 +10,7 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.data.listing import Listing, Unrecognised, split_in
 from lyn_tf.data.packed import Packed, Spool
 from lyn_tf.data.readers.cells import list_in
+from lyn_tf.data.readers.columns import Table
 from lyn_tf.data.readers.headings import HEADER_WITHIN_ROWS, header_among
 from lyn_tf.data.readers.tables import read_table
 from lyn_tf.data.readers.values import text_of
@@ -23,7 +24,9 @@ _MOST_CELLS = 20_000_000
 Sheet = dict[int, list[Any]]  # the rows that are not empty, by their numbers
 
 
-def read(path: Path, reading: Reading) -> Listing:
+def read(start: bytes, path: Path, reading: Reading) -> Listing | None:
+    if not start.startswith(b"PK\x03\x04"):
+        return None
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             _check_archive(archive, path)
@@ -127,4 +130,4 @@ def _read_sheet(
         header = [*header, "picture"]
         rows = [(number, [*cells, pictures.get(number)]) for number, cells in rows]
     placed = [(f"{path}, {title}, row {number}", cells) for number, cells in rows]
-    return read_table(FORMAT, header, placed, path, reading)
+    return read_table(Table(FORMAT, header, placed), path, reading)

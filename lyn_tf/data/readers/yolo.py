@@ -1,7 +1,6 @@
 """YOLO's label files, whose lines are a class's number and a box or an outline."""
 
 import re
-from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from lyn_tf.core.errors import LynError
@@ -9,8 +8,8 @@ from lyn_tf.core.textfiles import read_text
 from lyn_tf.data.images import is_image_folder, is_text_folder, subfolders, walk
 from lyn_tf.data.listing import Listing, lines_of, split_in
 from lyn_tf.data.pairing import Pairs
+from lyn_tf.data.readers.sidecars import Texts
 from lyn_tf.data.reading import Reading
-from lyn_tf.data.tasks import TAGS
 from lyn_tf.data.verdicts import SCORE, judged, verdict_of
 
 CLASS_FILES = re.compile(r"(classes|labels|names|obj)\.txt|.*\.(names|labels|ya?ml)", re.IGNORECASE)
@@ -18,13 +17,12 @@ _LINE = re.compile(r"\s*(\d{1,9})(?:\.0+)?((?:\s++[-+]?[\d.,]++(?:[eE][-+]?\d++)
 _BOX_AND_CONFIDENCE = 5
 
 
-def matches(files: Collection[list[str]]) -> bool:
-    firsts = [lines[0] for lines in files if lines]
-    return 2 * sum(bool(_LINE.fullmatch(line)) for line in firsts) > len(firsts)
-
-
-def read(pairs: Pairs, texts: Mapping[str, list[str]], folder: Path, reading: Reading) -> Listing:
-    """`texts` are the lines of each file. An empty one is a picture with nothing in it."""
+def read(files: tuple[Pairs, Texts], folder: Path, reading: Reading) -> Listing | None:
+    """An empty file is a picture with nothing in it."""
+    pairs, texts = files
+    firsts = [lines[0] for lines in texts.values() if lines]
+    if 2 * sum(bool(_LINE.fullmatch(line)) for line in firsts) <= len(firsts):
+        return None
     source, names = _class_names(folder, reading)
     if not names and not reading.any_labels:
         raise LynError(
@@ -32,7 +30,6 @@ def read(pairs: Pairs, texts: Mapping[str, list[str]], folder: Path, reading: Re
             "with the classes' names there, or take the numbers as tags with --any-labels"
         )
     listing = pairs.listing("YOLO labels")
-    listing.task = TAGS.name
     for entry in listing.entries:
         for file in pairs.files.get(entry.name, ()):
             for line in texts[file]:
