@@ -33,9 +33,7 @@ def model_file(name: str, filename: str, revision: str | None = None) -> Path:
     repository = name.removeprefix("hf://")
     try:
         cached = try_to_load_from_cache(repository, filename, revision=revision)
-        found = (
-            hf_hub_download(repository, filename, revision=revision) if cached is None else cached
-        )
+        found = cached or hf_hub_download(repository, filename, revision=revision)
     except Exception as error:  # the hub's client has errors of its own, and its HTTP library's
         unreached = isinstance(error, errors.LocalEntryNotFoundError)
         if isinstance(error, errors.EntryNotFoundError) and not unreached:
@@ -62,20 +60,19 @@ def local_preset(name: str, revision: str | None) -> str:
     """Gives a folder for a Hugging Face name, since keras-hub itself takes no revision."""
     if not is_on_hub(name):
         return name
-    is_keras = "registered_name" in published_json(name, "config.json", revision)
+    from huggingface_hub import snapshot_download
+
     weights, index = "model.safetensors", "model.safetensors.index.json"
-    if is_keras:
+    if "registered_name" in published_json(name, "config.json", revision):  # in Keras's own format
         weights, index = "model.weights.h5", "model.weights.json"
         published_json(name, "image_converter.json", revision)
     try:
         return str(model_file(name, weights, revision).parent)
     except MissingFile:
-        if not (places := published_json(name, index, revision).get("weight_map")):
+        if not published_json(name, index, revision):
             raise
-    shards = {s for each in places.values() for s in ([each] if isinstance(each, str) else each)}
-    for shard in shards:
-        model_file(name, shard, revision)
-    return str(model_file(name, index, revision).parent)
+    shards = weights.replace("model", "model*")
+    return snapshot_download(name.removeprefix("hf://"), revision=revision, allow_patterns=shards)
 
 
 def cannot_load(name: str, error: Exception, filename: str = "") -> LynError:

@@ -1,8 +1,11 @@
-"""A very small SigLIP, in a folder and in a Hugging Face cache that has no network."""
+"""Very small models: in a folder, on a local hub, and in a cache that has no network."""
 
 import dataclasses
+import hashlib
 import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +15,7 @@ from published import write_siglip
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.pretrained.encoders import EncoderKey, load_encoder, stored_key
-from lyn_tf.pretrained.hub import model_file
+from lyn_tf.pretrained.hub import local_preset, model_file, revision_of
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.pretrained.store import FeatureStore
 
@@ -33,6 +36,59 @@ def publish(monkeypatch):
         (home / "refs/main").write_text(revision)
 
     return publish
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """A local server with the hub's protocol. Gives its files, and the paths that it was asked."""
+    files, asked = {}, []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            name = self.path.rpartition("/")[2]
+            body = files.get(name)
+            if "/tree/" in self.path:
+                tree = [{"type": "file", "path": n, "size": len(files[n]), "oid": n} for n in files]
+                body = json.dumps(tree).encode()
+            self.send_response(200 if body else 404)
+            self.send_header("ETag", hashlib.sha1(name.encode()).hexdigest())
+            self.send_header("X-Error-Code", "" if body else "EntryNotFound")
+            self.send_header("X-Repo-Commit", OLD)
+            self.send_header("Content-Length", str(len(body or b"")))
+            self.end_headers()
+            self.wfile.write(body if body and self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").absolute()))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        yield files, asked
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("config", "weights"),
+    [
+        ({}, ["model.safetensors"]),
+        ({}, ["model.safetensors.index.json", "model-1.safetensors", "model-2.safetensors"]),
+        ({"registered_name": "A"}, ["model.weights.json", "model_00000.weights.h5"]),
+    ],
+)
+def test_only_the_weights_are_fetched_and_then_the_hub_is_not_asked(hub, config, weights):
+    files, asked = hub
+    files |= dict.fromkeys([*weights, "pytorch_model.bin"], b'{"weight_map": {}}')
+    files["config.json"] = json.dumps(config).encode()
+    folder = local_preset(NAME, revision_of(NAME))
+    assert {path.name for path in Path(folder).iterdir()} == {"config.json", *weights}
+    asked.clear()
+    assert local_preset(NAME, revision_of(NAME)) == folder and not asked
 
 
 def store_of(key):
