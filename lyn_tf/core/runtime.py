@@ -72,9 +72,6 @@ def choose_compute(
     xla_attention = xla is None or xla
     # On a processor, XLA's bfloat16 products are slower than oneDNN's.
     xla_encoder = (bool(gpus) or precision == "float32") if xla is None else xla
-    if xla_attention:
-        with quiet_stderr():  # XLA announces its first compilation, whatever the log level
-            tf.function(tf.square, jit_compile=True)(tf.ones([2]))
     has_card = bool(shutil.which("nvidia-smi")) and "CUDA_VISIBLE_DEVICES" not in os.environ
     built = tf.sysconfig.get_build_info().get("cuda_compute_capabilities", [])
     remark = gpu_remark(gpus, built, has_card=has_card)
