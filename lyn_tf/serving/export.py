@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +22,6 @@ from lyn_tf.serving.warm_up import write_warm_up
 VERSION = 2  # version 1 gives no `problem`, and decodes whatever it is sent
 ABOUT = Path("assets.extra", "lyn_tf.json")
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
-_PATTERN_CHARACTERS = frozenset("*?[]\\")
 
 
 def versions(folder: Path) -> list[Path]:
@@ -64,20 +62,19 @@ def write_export(folder: Path, predictor: Exportable, encoder: Encoder | None, r
     module.weights += [weight.value for weight in projection.weights] + module.initializer.variables
     rows = table["encode"].structured_outputs["features"].shape[1] if encoder else 1
     card = model_card(run, predictor.kind, run.scores_of(model_digest), table)
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 
     sweep(folder)
     target = folder / str(max((int(path.name) for path in versions(folder)), default=0) + 1)
-    # TensorFlow reads parts of a path as patterns, so the model is first saved under a plain one.
-    with atomic(target) as draft, tempfile.TemporaryDirectory() as scratch:
-        saved = Path(scratch, "model")
+    with atomic(target) as draft:
+        draft.mkdir()
         try:
-            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-            tf.saved_model.save(module, str(saved), table, options)
-            (saved / ABOUT.parent).mkdir()
-            write_warm_up(str(saved / WARM_UP), table, rows, width)
+            with plain_path(draft) as saved:
+                tf.saved_model.save(module, saved, table, options)
+                (draft / ABOUT.parent).mkdir()
+                write_warm_up(f"{saved}/{WARM_UP}", table, rows, width)
         except tf.errors.OpError as error:
             raise cannot_write(target, error.message.splitlines()[0][:200]) from error
-        shutil.move(saved, draft)
         write_text(draft / "README.md", card)
         about = {"version": VERSION, "model": model_digest, "width": width}
         write_json(draft / ABOUT, about | {"files": checksums(draft)})
@@ -86,10 +83,11 @@ def write_export(folder: Path, predictor: Exportable, encoder: Encoder | None, r
 
 @contextmanager
 def plain_path(folder: Path) -> Iterator[str]:
-    """A name for `folder` that TensorFlow takes literally."""
+    """A name for `folder`, or for a link to it, in which TensorFlow finds no pattern to expand."""
     name = folder.absolute().as_posix()
-    if name.isascii() and _PATTERN_CHARACTERS.isdisjoint(name):
+    if name.isascii() and set(name).isdisjoint("*?[]\\"):
         yield name
         return
     with tempfile.TemporaryDirectory() as scratch:
-        yield shutil.copytree(folder, f"{scratch}/model")
+        Path(scratch, "model").symlink_to(folder.absolute(), target_is_directory=True)
+        yield f"{scratch}/model"
