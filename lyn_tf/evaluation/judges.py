@@ -71,7 +71,7 @@ def image_match(
     for skipped in encoded.skipped:
         raise LynError(f"{skipped.place}: {skipped.reason}; mend it or leave it out")
     images = encoded.features.vectors(range(len(examples))).astype(np.float32)
-    vectors = TextTower(encoder.key, cache)([_plain(text) for text in texts])
+    vectors = TextTower(encoder.key, cache)([_bare_words(text) for text in texts])
     return (images * vectors).sum(1) / np.linalg.norm(images, axis=1)
 
 
@@ -101,9 +101,11 @@ def fluency(texts: Sequence[str], judge: str) -> np.ndarray:
 def as_sentences(text: str) -> str:
     """Each sentence of a caption, with only a capital at its start and a mark at its end."""
     parts = re.split(r"(?<=[a-z0-9]{2}[.!?])\s+(?=[A-Z])", text)
-    return " ".join(_plain(part).capitalize() + ("?" if "?" in part else ".") for part in parts)
+    return " ".join(
+        _bare_words(part).capitalize() + ("?" if "?" in part else ".") for part in parts
+    )
 
 
-def _plain(text: str) -> str:
+def _bare_words(text: str) -> str:
     """Without case or punctuation, in which data sets and systems differ for no good reason."""
     return " ".join(tokenize(text)).replace(" '", "'").replace(" n't", "n't")

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -104,10 +104,10 @@ class ImageEncoder:
 
     def _pixels(self, load: Callable[[], bytes]) -> np.ndarray | str:
         with tf.device("CPU"):
-            return attempt(lambda data: self._decode(data).numpy(), load)
+            return decode_or_explain(lambda data: self._decode(data).numpy(), load)
 
 
-def attempt(use: Callable[[tf.Tensor], T], load: Callable[[], bytes]) -> T | str:
+def decode_or_explain(use: Callable[[tf.Tensor], T], load: Callable[[], bytes]) -> T | str:
     """Hands an image's bytes to a graph that decodes them, or says why they are no image."""
     try:
         return use(tf.constant(transcode(load())))
@@ -134,20 +134,21 @@ def encode_images(
     store.recognize(content for content in contents if isinstance(content, bytes))
     reasons: dict[bytes, str] = {}
 
-    def fill(index: int, count: int) -> None:
+    def encode_share(index: int, count: int) -> None:
         lacking = {
             content: example.read
             for content, example in zip(contents, examples, strict=True)
             if isinstance(content, bytes) and int.from_bytes(content[:4]) % count == index
             if content not in store and content not in reasons
         }
-        reasons.update(_fill(store, lacking, encoder()) if lacking else {})
+        if lacking:
+            reasons.update(add_in_shards(store, lacking, encoder()(list(lacking.values()))))
 
     if cluster and cluster.count > 1:
-        fill(cluster.index, cluster.count)
+        encode_share(cluster.index, cluster.count)
         cluster.wait()
         store.refresh()
-    fill(0, 1)
+    encode_share(0, 1)
     kept, kept_contents, skipped = [], [], []
     for example, content in zip(examples, contents, strict=True):
         if isinstance(content, bytes) and content in store:
@@ -185,24 +186,28 @@ def own_features(examples: Sequence[Example], width: int | None = None) -> Encod
     return Encoded(list(examples), features, [])
 
 
-def _fill(
-    store: FeatureStore, lacking: dict[bytes, Callable[[], bytes]], encoder: ImageEncoder
+def add_in_shards(
+    store: FeatureStore,
+    contents: Collection[bytes],
+    results: Iterable[np.ndarray | str],
+    title: str = "Encoding images",
 ) -> dict[bytes, str]:
+    """Stores each content's rows as they come. A text in their place is why it has none."""
     reasons: dict[bytes, str] = {}
     shard: dict[bytes, np.ndarray] = {}
     started = time.monotonic()
 
     def flush() -> None:
         nonlocal started
-        contents, rows = list(shard), list(shard.values())
+        keys, rows = list(shard), list(shard.values())
         shard.clear()
-        if contents:
-            store.add(contents, np.stack(rows))
+        if keys:
+            store.add(keys, np.stack(rows))
         started = time.monotonic()
 
     try:
-        with progress("Encoding images", len(lacking)) as advance:
-            for content, rows in zip(lacking, encoder(list(lacking.values())), strict=True):
+        with progress(title, len(contents)) as advance:
+            for content, rows in zip(contents, results, strict=True):
                 advance(1)
                 if isinstance(rows, str):
                     reasons[content] = rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantized
+from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantize_kernel
 from lyn_tf.pretrained.siglip import ImageTower, Tower
 
 Ready = tuple[Callable[[tf.Tensor], tf.Tensor], list[tf.Variable]]  # and all that it reads
@@ -21,34 +21,19 @@ def image_network(
     changed: Arrays | None = None,
 ) -> Ready:
     """`changed` takes the place of some published weights."""
-    size = tower.config["image_size"]
+    size, cut = tower.config["image_size"], (start, stop)
     shape = (1, *((size, size, 3) if start is None else tower.tokens_shape))
-    return network(
-        tower,
-        lambda: tower.arrays(start, stop) | (changed or {}),
-        precision,
-        shape,
-        rounded=tower.is_rounded,
-        start=start,
-        stop=stop,
-    )
+    return network(tower, lambda: tower.arrays(*cut) | (changed or {}), precision, shape, *cut)
 
 
 def network(
-    tower: Tower,
-    arrays: Callable[[], Arrays],
-    precision: str,
-    shape: tuple[int, ...],
-    *,
-    rounded: bool = False,
-    **part: int | None,
+    tower: Tower, arrays: Callable[[], Arrays], precision: str, shape: tuple[int, ...], *cut: Any
 ) -> Ready:
-    """`shape` is that of the inputs that 8-bit products take at once."""
+    """`shape` is that of the inputs that 8-bit products take at once. `cut` goes to the tower."""
 
     def run(weights: Mapping[str, Any], inputs: tf.Tensor) -> tf.Tensor:
-        return tower(
-            tower.layers(weights, "float32" if precision == INT8 else precision), inputs, **part
-        )
+        layers = tower.layers(weights, "float32" if precision == INT8 else precision)
+        return tower(layers, inputs, *cut)
 
     if precision == INT8:
         return Int8Network(run, arrays, shape), []
@@ -56,8 +41,8 @@ def network(
     for name, array in arrays().items():
         if not is_kernel(name, array):
             values[name] = array
-        elif rounded:
-            values[name], values[name.removesuffix("weight") + "scale"] = quantized(array)
+        elif tower.is_rounded:
+            values[name], values[name.removesuffix("weight") + "scale"] = quantize_kernel(array)
         else:
             values[name] = tf.cast(array, precision)
     variables = {name: tf.Variable(value, trainable=False) for name, value in values.items()}

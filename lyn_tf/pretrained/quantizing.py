@@ -25,7 +25,7 @@ def is_kernel(name: str, array: np.ndarray) -> bool:
     return array.ndim == 2 and "position" not in name
 
 
-def quantized(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def quantize_kernel(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Integers from -127 to 127, and the scale of each row."""
     scale = np.maximum(np.maximum(kernel.max(1), -kernel.min(1)), 1e-20) / np.float32(127)
     return np.rint(kernel / scale[:, None]).astype(np.int8), scale
@@ -104,7 +104,7 @@ def _converted(network: Network, weights: Arrays, shape: tuple[int, ...]) -> byt
                 schema.TensorType.INT8,
                 schema.QuantizationParametersT(),
             )
-            array, tensor.quantization.scale = quantized(array)
+            array, tensor.quantization.scale = quantize_kernel(array)
             tensor.quantization.zeroPoint = np.zeros(len(array), np.int64)
         tensor.buffer, buffer.data = len(model.buffers), array.ravel().view(np.uint8)
         model.buffers.append(buffer)

@@ -5,9 +5,9 @@ Shapes: B images or texts, T tokens, W the width, R regions.
 
 import hashlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -33,8 +33,14 @@ _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
 
 @dataclass(frozen=True)
 class Tower:
+    modality: ClassVar[str]  # as the publisher's files name it
     file: Path
     config: Mapping[str, Any]
+    is_rounded: bool = field(default=False, kw_only=True)  # to 8 bits, whatever its products have
+
+    @classmethod
+    def settings(cls, published: Mapping[str, Any]) -> dict[str, Any]:
+        return _BASE | published.get(f"{cls.modality}_config", {})
 
     @property
     def depth(self) -> int:
@@ -68,7 +74,8 @@ class Tower:
         mixed = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, width])
         return shaped_like(asking, layers.product(mixed, f"{name}.out_proj"))
 
-    def _read(self, prefix: str, starts: Collection[str]) -> Arrays:
+    def _read(self, starts: Collection[str]) -> Arrays:
+        prefix = f"{self.modality}_model."
         wanted = tuple(prefix + start for start in starts)
         with safe_open(self.file, "np") as file:
             names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
@@ -87,13 +94,9 @@ class ImageTower(Tower):
     there are the tokens, [B, T, W].
     """
 
+    modality = "vision"
     scale: np.ndarray  # of each color's pixels
     offset: np.ndarray
-    is_rounded: bool = False  # whether its kernels have 8 bits, whatever the precision of products
-
-    @staticmethod
-    def settings(published: Mapping[str, Any]) -> dict[str, Any]:
-        return _BASE | published.get("vision_config", {})
 
     @property
     def tokens_shape(self) -> tuple[int, int]:
@@ -124,7 +127,7 @@ class ImageTower(Tower):
         """The weights of a part. Every kernel is a matrix."""
         starts = [f"encoder.layers.{number}." for number in range(self.depth)[start:stop]]
         starts += ["embeddings."] * (start is None) + ["post_layernorm", "head"] * (stop is None)
-        arrays = self._read("vision_model.", starts)
+        arrays = self._read(starts)
         if start is None:
             kernel = arrays[f"{_PATCHES}.weight"]
             arrays[f"{_PATCHES}.weight"] = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
@@ -168,9 +171,7 @@ class ImageTower(Tower):
 class TextModel(Tower):
     """Takes the embeddings of tokens, [B, length, W], to the space of the pooled embedding."""
 
-    @staticmethod
-    def settings(published: Mapping[str, Any]) -> dict[str, Any]:
-        return _BASE | published.get("text_config", {})
+    modality = "text"
 
     @property
     def length(self) -> int:
@@ -183,8 +184,8 @@ class TextModel(Tower):
         return layers.dense(layers.layer_norm(x[:, -1:], "final_layer_norm"), "head")[:, 0]
 
     def arrays(self) -> Arrays:
-        return self._read("text_model.", [_POSITIONS, "encoder.", "final_layer_norm", "head"])
+        return self._read([_POSITIONS, "encoder.", "final_layer_norm", "head"])
 
     def token_embeddings(self) -> np.ndarray:
-        (table,) = self._read("text_model.", ["embeddings.token_embedding"]).values()
+        (table,) = self._read(["embeddings.token_embedding"]).values()
         return table

@@ -26,14 +26,7 @@ class EncoderSource:
     def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
         self.key, self.xla = key, xla
         self._loaded = {key.precision: loaded} if loaded else {}
-        self._image_encoder = cache(
-            lambda precision: ImageEncoder(self.encoder(precision), xla=xla)
-        )
-        self._single_encoder = cache(
-            lambda precision: ImageEncoder(
-                self.encoder(precision), xla=False, batch_size=1, eagerly=True
-            )
-        )
+        self._in_batches = cache(lambda precision: ImageEncoder(self.encoder(precision), xla=xla))
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self.key)
@@ -61,16 +54,16 @@ class EncoderSource:
         self, store: FeatureStore, examples: Sequence[Example], cluster: Cluster | None = None
     ) -> Encoded:
         """As `stored`, with a store that is open already."""
-        encoder = partial(self._image_encoder, self.key.precision)
+        encoder = partial(self._in_batches, self.key.precision)
         return encode_images(examples, store, encoder, cluster)
 
     def fresh(self, examples: Sequence[Example], precision: str) -> Encoded:
         """Features in memory, for images that are seen once."""
         kept, rows, skipped = [], list[np.ndarray](), []
         if len(examples) < _FEW:  # compiling, or filling up a batch, would take longer than they
-            encoder = self._single_encoder(precision)
+            encoder = ImageEncoder(self.encoder(precision), xla=False, batch_size=1, eagerly=True)
         else:
-            encoder = self._image_encoder(precision)
+            encoder = self._in_batches(precision)
         results = encoder([example.read for example in examples])
         for example, result in zip(examples, results, strict=True):
             if isinstance(result, str):

@@ -85,7 +85,7 @@ class FeatureStore:
 
 
 def _allow_open_files() -> None:
-    """Each mapped shard keeps a file open, and the usual soft limit is 1,024 or less."""
+    """Each mapped shard holds a file open, and nine hours of encoding pass the usual 1,024."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 

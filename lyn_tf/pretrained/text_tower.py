@@ -11,15 +11,15 @@ import numpy as np
 import tensorflow as tf
 from sentencepiece import SentencePieceProcessor
 
-from lyn_tf.core.console import progress
 from lyn_tf.pretrained.encoders import BUILTIN, EncoderKey
+from lyn_tf.pretrained.extraction import add_in_shards
 from lyn_tf.pretrained.hub import model_file, published_json
 from lyn_tf.pretrained.networks import network
 from lyn_tf.pretrained.quantizing import INT8
 from lyn_tf.pretrained.siglip import TextModel
 from lyn_tf.pretrained.store import FeatureStore
 
-AT_ONCE, A_SHARD = 8, 512
+AT_ONCE = 8
 
 
 def has_text_tower(key: EncoderKey) -> bool:
@@ -42,16 +42,10 @@ class TextTower:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Gives a unit vector for each text, and keeps it in the feature store."""
         contents = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
-        distinct = dict(zip(contents, texts, strict=True))
-        lacking = [pair for pair in distinct.items() if pair[0] not in self._store]
-        with progress("Encoding text", len(lacking)) as advance:
-            for start in range(0, len(lacking), A_SHARD):
-                keys, shard = zip(*lacking[start : start + A_SHARD], strict=True)
-                rows = []
-                for at in range(0, len(shard), AT_ONCE):
-                    rows.append(self._encode(shard[at : at + AT_ONCE]))
-                    advance(len(rows[-1]))
-                self._store.add(keys, np.concatenate(rows)[:, None])
+        lacking = {c: text for c, text in zip(contents, texts, strict=True) if c not in self._store}
+        new = list(lacking.values())
+        batches = (self._encode(new[at : at + AT_ONCE]) for at in range(0, len(new), AT_ONCE))
+        add_in_shards(self._store, lacking, (v[None] for b in batches for v in b), "Encoding text")
         return self._store.features(contents).vectors(range(len(texts))).astype(np.float32)
 
     @cached_property

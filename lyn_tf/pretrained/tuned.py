@@ -4,7 +4,7 @@ What goes into those blocks does not change, so the feature store keeps it for t
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,10 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.core.cluster import Cluster
-from lyn_tf.core.console import progress
 from lyn_tf.data import Example
 from lyn_tf.pretrained.encoders import Encoder
-from lyn_tf.pretrained.extraction import Encoded, stored_form
+from lyn_tf.pretrained.extraction import Encoded, add_in_shards, stored_form
+from lyn_tf.pretrained.features import Features
 from lyn_tf.pretrained.networks import Ready, image_network
 from lyn_tf.pretrained.quantizing import Arrays
 from lyn_tf.pretrained.regions import pooling
@@ -24,7 +24,7 @@ from lyn_tf.pretrained.siglip import ImageTower
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.pretrained.store import FeatureStore
 
-_AT_ONCE, _A_SHARD = 8, 1024
+_AT_ONCE = 8
 
 
 class _Part(EncoderSource):
@@ -79,20 +79,15 @@ class TunedSource(_Part):
         below.recognize(known)
         lacking = list(dict.fromkeys(c for c in known if c in below and c not in store))
         if lacking:
-            self._finish(lacking, below, store)
+            add_in_shards(store, lacking, self._run_last_blocks(below.features(lacking)))
         return self.through(store, examples, cluster)
 
-    def _finish(self, contents: list[bytes], below: FeatureStore, store: FeatureStore) -> None:
+    def _run_last_blocks(self, activations: Features) -> Iterator[np.ndarray]:
         above, _ = self._above(self.key.precision)
         run = tf.function(lambda x: stored_form(above(tf.cast(x, tf.float32))), autograph=False)
-        with progress("Encoding images", len(contents)) as advance:
-            for start in range(0, len(contents), _A_SHARD):
-                shard, rows = below.features(contents[start : start + _A_SHARD]), []
-                for chunk in shard.chunks(_AT_ONCE):
-                    batch = np.stack([shard.load(index) for index in np.resize(chunk, _AT_ONCE)])
-                    rows.append(run(batch).numpy()[: len(chunk)])
-                    advance(len(chunk))
-                store.add(contents[start : start + _A_SHARD], np.concatenate(rows))
+        for chunk in activations.chunks(_AT_ONCE):
+            batch = np.stack([activations.load(index) for index in np.resize(chunk, _AT_ONCE)])
+            yield from run(batch).numpy()[: len(chunk)]
 
     def _above(self, precision: str) -> Ready:
         return image_network(self.tower, precision, self.cut, changed=self.weights)

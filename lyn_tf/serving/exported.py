@@ -10,7 +10,7 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_version
 from lyn_tf.data import Example, Skipped
 from lyn_tf.methods.prediction import Prediction, predictions_from
-from lyn_tf.pretrained.extraction import attempt, own_features
+from lyn_tf.pretrained.extraction import decode_or_explain, own_features
 from lyn_tf.pretrained.headers import DAMAGED
 from lyn_tf.serving.export import ABOUT, VERSION, checksums, plain_path, versions
 from lyn_tf.serving.signatures import PROBLEM
@@ -44,7 +44,7 @@ class ExportedModel:
             inputs = {"features": tf.constant(features.batch(range(len(examples))).regions)}
             reasons = [""] * len(examples)
         else:
-            files = [attempt(tf.identity, example.read) for example in examples]
+            files = [decode_or_explain(tf.identity, example.read) for example in examples]
             inputs = {"image": tf.stack(["" if isinstance(file, str) else file for file in files])}
             reasons = [file if isinstance(file, str) else "" for file in files]
         outputs = self._serve(**inputs)

@@ -65,8 +65,8 @@ def test_with_nothing_new_nothing_is_trained(run, capsys):
 
 
 def test_it_takes_in_answers_and_new_files_and_encodes_only_those(run, monkeypatch):
-    encoded, fill = [], extraction._fill
-    monkeypatch.setattr(extraction, "_fill", lambda *a: encoded.extend(a[1]) or fill(*a))
+    encoded, add = [], extraction.add_in_shards
+    monkeypatch.setattr(extraction, "add_in_shards", lambda *a: encoded.extend(a[1]) or add(*a))
     before, known = training(), {bytes.fromhex(c) for c in run.splits.contents["train"]}
     first = next(iter(before))
     answer([(first, before[first][0], False), (name(65), "odd", True)])

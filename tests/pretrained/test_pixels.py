@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from serving.mutations import picture as drawn
 from serving.mutations import saved
 
-from lyn_tf.pretrained.extraction import attempt
+from lyn_tf.pretrained.extraction import decode_or_explain
 from lyn_tf.pretrained.pixels import decode
 
 SIZE = 32
@@ -38,7 +38,7 @@ def assert_shows(pixels, image):
 )
 def test_formats_and_modes(kind, mode):
     data = saved(picture().convert(mode), kind)
-    assert_shows(attempt(DECODE, lambda: data), Image.open(io.BytesIO(data)))
+    assert_shows(decode_or_explain(DECODE, lambda: data), Image.open(io.BytesIO(data)))
 
 
 @pytest.mark.parametrize("options", [{}, {"transparency": 3}])
@@ -52,7 +52,7 @@ def test_a_small_palette(options):
 def test_sixteen_bits(kind):
     grey = picture().convert("L")
     data = saved(Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), kind)
-    assert_shows(attempt(DECODE, lambda: data), grey)
+    assert_shows(decode_or_explain(DECODE, lambda: data), grey)
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("PNG", "RGBA"), ("PNG", "LA"), ("WEBP", "RGBA")])
@@ -63,7 +63,7 @@ def test_alpha_is_laid_on_white_inside_the_graph(kind, mode):
     shown = Image.open(io.BytesIO(data)).convert("RGBA")
     expected = Image.alpha_composite(Image.new("RGBA", image.size, "white"), shown)
     assert_shows(DECODE(data), expected)
-    assert_shows(attempt(DECODE, lambda: data), expected)
+    assert_shows(decode_or_explain(DECODE, lambda: data), expected)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
@@ -76,7 +76,7 @@ def test_exif_rotation_inside_the_graph(kind, endian):
         data = saved(picture(), kind, exif=exif)
         expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
         assert_shows(DECODE(data), expected)
-        assert_shows(attempt(DECODE, lambda data=data: data), expected)
+        assert_shows(decode_or_explain(DECODE, lambda data=data: data), expected)
 
 
 def test_a_large_photograph():
@@ -102,4 +102,4 @@ def huge_png():
     ids=["empty", "text", "jpeg", "png", "bmp", "huge"],
 )
 def test_what_is_no_picture_gets_a_reason(data, reason):
-    assert reason in attempt(DECODE, lambda: data)
+    assert reason in decode_or_explain(DECODE, lambda: data)

@@ -1,4 +1,5 @@
 import dataclasses
+import resource
 
 import numpy as np
 import pytest
@@ -67,6 +68,19 @@ def test_an_interrupted_encoding_keeps_what_it_made(examples, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         encode_images(examples, FeatureStore(tmp_path, ENCODER.key), lambda: interrupted)
     assert encode(examples, tmp_path)[1] == 8
+
+
+def test_a_store_opens_with_more_shards_than_the_soft_limit_of_open_files(tmp_path):
+    store, contents = FeatureStore(tmp_path, ENCODER.key), [bytes([n] * 32) for n in range(200)]
+    for content in contents:
+        store.add([content], np.full((1, 2, 3), content[0]))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
+    try:
+        features = FeatureStore(tmp_path, ENCODER.key).features(contents)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert features.vectors(range(200))[:, 0].tolist() == list(range(200))
 
 
 def test_a_damaged_shard_is_made_again(examples, tmp_path):
