@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -60,6 +62,51 @@ def test_an_install_trains_and_predicts_in_an_empty_folder(source, tmp_path, mon
         scripts / "lyn", "predict", "saved_models/builtin", "new.png", "--json", cwd=empty
     )
     assert len(json.loads(printed)["captions"]) == TINY["beam_size"]
+
+
+EXTRAS = {
+    "keras-hub": "keras_hub",
+    "parquet": "pyarrow",
+    "tfds": "tensorflow_datasets",
+    "java-metrics": "pycocoevalcap",
+}
+
+
+def lyn_without_extras(*words):
+    hide = f"import sys; sys.modules.update(dict.fromkeys({list(EXTRAS.values())}))"
+    program = f"{hide}; from lyn_tf.app.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", program, *words]
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+def test_make_install_pins_the_extras_that_the_base_install_leaves_out():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+
+    def names(lines):
+        return {re.match(r"[\w.-]*", line)[0].replace(".", "-") for line in lines}
+
+    base = names(project["dependencies"])
+    extras = names(line for extra in EXTRAS for line in project["optional-dependencies"][extra])
+    assert base.isdisjoint(extras)
+    assert base | extras <= names((ROOT / "requirements.txt").read_text("utf-8").splitlines())
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ("parquet", ["data", "t.parquet"]),
+        ("parquet", ["data", "."]),
+        ("tfds", ["data", "tfds:flickr8k"]),
+        ("keras-hub", ["train", "--encoder", "dino"]),
+    ],
+)
+def test_a_missing_extra_is_named_in_one_line(extra, words, tmp_path):
+    (tmp_path / "t.parquet").write_bytes(b"PAR1")
+    (tmp_path / "dino").mkdir()
+    (tmp_path / "dino/config.json").write_text('{"model_type": "dinov2"}')
+    done = lyn_without_extras(*words)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert f'pip install ".[{extra}]"' in done.stderr.splitlines()[-1]
 
 
 def example(name, folder):

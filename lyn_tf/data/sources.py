@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.extras import require_extra
 from lyn_tf.core.settings_files import is_named_set
 from lyn_tf.data.assembly import assemble, located
 from lyn_tf.data.folders import read_path
@@ -78,6 +79,7 @@ def _names(source: Source | Collection[Source]) -> list[str]:
 
 def _located(name: str, reading: Reading, need_images: bool) -> Listing:
     if name.startswith("tfds:"):
+        require_extra("tfds", "tensorflow_datasets", name)
         from lyn_tf.data import tfds
 
         listing = tfds.read(name.removeprefix("tfds:"), reading)

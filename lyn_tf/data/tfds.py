@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tensorflow_datasets as tfds
+
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
@@ -92,8 +94,6 @@ def _explained(place: str) -> Iterator[None]:
 
 def _builder(name: str) -> Any:
     """A known builder, or a prepared folder. An unknown name would be looked up on the network."""
-    import tensorflow_datasets as tfds
-
     from lyn_tf.data.tfds_flickr8k import Flickr8k
 
     if name == "flickr8k":
@@ -111,8 +111,6 @@ def _builder(name: str) -> Any:
 
 
 def _prepare(builder: Any) -> None:
-    import tensorflow_datasets as tfds
-
     if not Path(builder.data_dir, "dataset_info.json").is_file():
         size = sum(each.size for each in (builder.url_infos or {}).values()) / 2**30
         amount = f", which may take up to {size:,.1f} GiB" if size else ""
@@ -125,8 +123,6 @@ def _prepare(builder: Any) -> None:
 
 def _choose_features(builder: Any, reading: Reading, source: str) -> dict[str, str | None]:
     """The key in a stored record of the image, the text, and what else there is of use."""
-    import tensorflow_datasets as tfds
-
     leaves = dict(_leaves(builder.info.features, ""))
     images = [key for key, leaf in leaves.items() if isinstance(leaf, tfds.features.Image)]
     strings = [key for key in leaves if key not in images and _is_text(leaves[key])]
@@ -150,8 +146,6 @@ def _choose_features(builder: Any, reading: Reading, source: str) -> dict[str, s
 
 
 def _leaves(feature: Any, key: str) -> Iterator[tuple[str, Any]]:
-    import tensorflow_datasets as tfds
-
     if isinstance(feature, tfds.features.FeaturesDict):
         for name, inner in feature.items():
             yield from _leaves(inner, f"{key}/{name}" if key else name)
@@ -162,8 +156,6 @@ def _leaves(feature: Any, key: str) -> Iterator[tuple[str, Any]]:
 
 
 def _is_text(leaf: Any) -> bool:
-    import tensorflow_datasets as tfds
-
     plain_kinds = (tfds.features.Text, tfds.features.Tensor, tfds.features.Scalar)
     return type(leaf) in plain_kinds and leaf.tf_dtype.name == "string"
 

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.extras import require_extra
 from lyn_tf.core.runtime import quiet_stderr
 from lyn_tf.pretrained import color_edges
 from lyn_tf.pretrained.fusing import fuse_dense_layers
@@ -140,6 +141,8 @@ def _siglip(asked: EncoderKey, published: dict[str, Any], like: EncoderKey | Non
 
 def _backbone(asked: EncoderKey, published: dict[str, Any], like: EncoderKey | None) -> Encoder:
     """Any image backbone of keras-hub."""
+    needer = f"the encoder {asked.name!r}, which is neither builtin nor a SigLIP,"
+    require_extra("keras-hub", "keras_hub", needer)
     import keras_hub
 
     name, size, precision = asked.name, asked.size, asked.precision

@@ -25,7 +25,7 @@ sys.addaudithook(guard)
 READ = """
 import json
 from lyn_tf.data.reading import Reading
-from lyn_tf.data import read
+from lyn_tf.data.sources import read
 from lyn_tf.core.errors import LynError
 def show(source, **settings):
     try:

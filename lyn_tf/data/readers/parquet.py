@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.extras import require_extra
 from lyn_tf.data.listing import Listing, Unrecognised
 from lyn_tf.data.packed import Spool
 from lyn_tf.data.readers.columns import Table
@@ -24,6 +25,7 @@ _VECTORS = re.compile(r"(\w*list<\w+: )+(halffloat|float|double)")
 def read(start: bytes, path: Path, reading: Reading) -> Listing | None:
     if not start.startswith(b"PAR1"):
         return None
+    require_extra("parquet", "pyarrow", f"{path}, a Parquet table,")
     import pyarrow
     from pyarrow import parquet
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.extras import missing_extra
 
 # The programs parse numbers and text by Java's locale, so it must not be the machine's.
 _FIXED_LOCALE = ("-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8")
@@ -35,7 +36,7 @@ def program_folder(metric: str) -> Path:
     for place in (package and package.submodule_search_locations) or ():
         if (folder := Path(place, metric.lower())).is_dir():
             return folder
-    raise LynError(f"{metric} needs pycocoevalcap: run `pip install pycocoevalcap==1.2`")
+    raise missing_extra("java-metrics", metric)
 
 
 def complaint(errors: bytes) -> str:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -80,6 +81,14 @@ def test_without_java_the_rest_is_scored(bare_path):
     assert list(scores.unavailable) == missing
     assert "needs Java" in scores.unavailable["meteor"]
     assert "--metrics spice" in scores.unavailable["spice"]
+
+
+@needs_java
+def test_without_the_extra_the_rest_is_scored(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pycocoevalcap", None)
+    scores = score_captions(LISTS, REFERENCES, ["cider", "meteor", "spice"])
+    assert scores.values["cider"] and list(scores.unavailable) == ["meteor", "spice"]
+    assert all('pip install ".[java-metrics]"' in why for why in scores.unavailable.values())
 
 
 @pytest.mark.parametrize(
