@@ -136,10 +136,10 @@ class Config(MethodOptions, Reading):
     )
     seed: int = RUN(0, "Seeds the weights, batches and dropout.", at_least=0, below=2**31)
 
-    method: str = METHOD(
+    method: Literal["auto"] | str = METHOD(
         AUTO,
         "What to train. auto picks what measures best on such data, and says what it picked.",
-        choices=(AUTO, *METHODS),
+        choices=METHODS,
     )
     neighbors: int = METHOD(2, "N, the neighbors of an image.", at_least=0, below=257)
     index: Literal["auto", "exact", "scann"] = METHOD(

@@ -38,6 +38,7 @@ from lyn_tf.runs.request import LEFT_TO_THE_DATA, full_request
 SMALL_SET = 2000
 NOVEL = 0.75  # where captions repeat their phrases more, the LSTM learns the language well enough
 MOST_PAIRS = 50_000_000  # of images and tags; the linear tagger holds them all in memory
+_LEADING = ("task", "method", "preset")  # they choose the other settings' defaults
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,9 @@ def run_to_train(config: Config, objective: object = None, *, writes: bool = Tru
         stored = run.description
         run.config = resolve(request, stored.config)
         changes = run.config.differences(stored.config)
+        changes = [
+            x for x in changes if x.startswith(tuple(f"{flag(n)} " for n in _LEADING))
+        ] or changes
         changes += [f"the objective {stored.objective}, not {own}"] * (own != stored.objective)
         if changes:
             raise LynError(
@@ -104,10 +108,8 @@ def _as_stored(request: Config, stored: Config) -> Config:
     could_be_picked = "method" not in stored.given or stored.method == NEIGHBOR_TRANSFER
     if request.method == AUTO and could_be_picked:
         request = request.with_derived(method=stored.method)
-    if any(
-        getattr(request, name) != getattr(stored, name) for name in ("task", "method", "preset")
-    ):
-        return request  # these choose the defaults, and a change in them is refused
+    if any(getattr(request, name) != getattr(stored, name) for name in _LEADING):
+        return request  # which is refused
     left_open = {name for name in LEFT_TO_THE_DATA if getattr(request, name) in (None, AUTO)}
     given = (request.given | stored.given) - left_open
     kept = {name: value for name, value in stored.lasting().items() if name not in given}

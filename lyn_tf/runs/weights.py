@@ -25,11 +25,13 @@ def by_path(layer: "keras.Layer") -> dict[str, "keras.Variable"]:
         stem, _, number = part.name.rpartition("_")
         if number.isdigit() and stem.replace("_", "") == type(part).__name__.lower():
             raise ValueError(f"{layer.name} has a {type(part).__name__} with no name: give it one")
+        if any(path.startswith(f"{part.name}/") for path in paths):
+            raise ValueError(f"{layer.name} has two layers of one name, {part.name}: rename one")
         paths |= {f"{part.name}/{path}": weight for path, weight in by_path(part).items()}
     inner = set(map(id, paths.values()))
     own = {w.path.removeprefix(f"{layer.name}/"): w for w in layer.weights if id(w) not in inner}
-    if len(own) + len(paths) < len(layer.weights):
-        raise ValueError(f"{layer.name} has two layers or weights of one name: rename one")
+    if len(own | paths) < len(layer.weights):
+        raise ValueError(f"{layer.name} has two weights of one name: rename one")
     return own | paths
 
 

@@ -122,7 +122,7 @@ def test_ctrl_c_sigterm_and_a_full_disk_lose_nothing(tiny):
 
     # From here on, the system refuses to let any file grow past 20 kB.
     full = "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
-    done = tripping("lyn_tf.runs.folder:Run.save_checkpoint", 1, full)
+    done = tripping("lyn_tf.runs.checkpoints:Checkpoints.save_step", 1, full)
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert f"cannot write {Path.cwd()}/run/checkpoints/step-" in done.stderr.splitlines()[-1]
     assert Run("run").checkpoints.latest_step()["standing/step"] == 7

@@ -1,6 +1,7 @@
 import keras
 import pytest
 
+from lyn_tf.captions.adaptive import decoder
 from lyn_tf.captions.adaptive.decoder import AdaptiveDecoder
 from lyn_tf.captions.word_prior import WordPrior
 from lyn_tf.runs.weights import by_path
@@ -10,7 +11,7 @@ SIZES = {"words": 9, "width": 4, "units": 4}
 
 def test_a_checkpoints_keys_outlast_the_names_of_classes(monkeypatch):
     before = by_path(AdaptiveDecoder(word_prior=True, **SIZES)).keys()
-    monkeypatch.setattr(WordPrior, "__name__", "Renamed")
+    monkeypatch.setattr(decoder, "WordPrior", type("Renamed", (WordPrior,), {}))
     assert by_path(AdaptiveDecoder(word_prior=True, **SIZES)).keys() == before
     assert {"embedding", "WordPrior/vectors"} <= before
 

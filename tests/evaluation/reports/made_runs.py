@@ -37,7 +37,7 @@ def write_run(
 ):
     """`losses` are each image's (nll, tokens). The method lyn also gets neighbors."""
     references = references or scene_references(len(lists))
-    config, run = Config(**settings), Run(path)
+    config, run = Config(**{"method": "lyn"} | settings), Run(path)
     encoder = {"name": "builtin", "weights": "none", "size": 64, "precision": "float32"}
     run.describe(Description(config, encoder, 8, "trained"), Vocabulary.build([words], 1))
     training = [{"image": each.name, "annotations": each.annotations} for each in TRAIN]
