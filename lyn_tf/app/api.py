@@ -201,7 +201,7 @@ def evaluate_into(
     wanted = checked_metrics(metrics or usual_metrics(config), metrics_of(config))
     opened.require_model()
     whole = open_collection(opened).dataset if config.answers else read_whole(config)
-    if opened.task.is_tagging and not config.keep_case:
+    if config.ignores_case:
         whole = respelled(whole, opened.tags.forms)
     if split not in whole.hashed:
         require_split(len(whole.split(split)), split, whole.source)

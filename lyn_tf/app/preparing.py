@@ -160,7 +160,8 @@ def _describe(
 def _facts(
     examples: Sequence[Example], source: EncoderSource | None, objective: Objective | None
 ) -> Facts:
-    train = [e for e in examples if e.split == "train" and (e.content or not source)]
+    train = [example for example in examples if example.split == "train"]
+    train = [example for example in train if example.content] or train  # those that can be read
     texts = [text for example in train for text in example.annotations]
     encoder = (has_text_tower(source.key), source.key.fast) if source else (False, False)
     return Facts(len(train), texts, *encoder, has_own_objective=bool(objective))

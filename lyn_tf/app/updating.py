@@ -87,7 +87,7 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
             )
         collection = open_collection(run, is_its_own=True)
         whole = collection.dataset
-        if run.task.is_tagging and not run.config.keep_case:
+        if run.config.ignores_case:
             whole = respelled(whole, run.tags.forms)
         in_files = holding_out.with_contents(holding_out.with_remembered_splits(run, whole), run)
         seen = with_answers(for_training(in_files, run.config), collection.decisions, run)

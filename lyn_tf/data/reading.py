@@ -44,3 +44,8 @@ class Reading(Settings):
     @property
     def task_entry(self) -> Task:
         return TASKS[self.task]
+
+    @property
+    def ignores_case(self) -> bool:
+        """Whether labels that differ only in letter case are one label."""
+        return self.task_entry.is_tagging and not self.keep_case

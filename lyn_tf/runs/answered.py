@@ -20,7 +20,7 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
     if not decisions.pictures:
         return dataset
 
-    key, ignores_case = decisions.key, run.task.is_tagging and not run.config.keep_case
+    key, ignores_case = decisions.key, run.config.ignores_case
     answered = (e.label for d in decisions.pictures.values() for e in d.answers.values())
     spell_new = speller(answered if ignores_case else ())
     spell = speller({tag for e in dataset.examples if ignores_case for tag in e.annotations})

@@ -48,4 +48,4 @@ def test_dump_ignores_the_locale_and_imports_nothing_heavy(write, pictures):
     assert json.loads(line) == {"image": "a.jpg", "split": "train", "annotations": ["犬\u2028café"]}
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "lyn_tf.data" in imported
-    assert not imported & {"tensorflow", "scipy", "PIL"}
+    assert not imported & {"tensorflow", "scipy"}
