@@ -8,8 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantize_kernel
-from lyn_tf.pretrained.siglip import ImageTower, Tower
+from lyn_tf.pretrained.siglip import ImageTower, TextModel
 
+AnyTower = ImageTower | TextModel
 Ready = tuple[Callable[[tf.Tensor], tf.Tensor], list[tf.Variable]]  # and all that it reads
 
 
@@ -27,7 +28,7 @@ def image_network(
 
 
 def network(
-    tower: Tower, arrays: Callable[[], Arrays], precision: str, shape: tuple[int, ...], *cut: Any
+    tower: AnyTower, read: Callable[[], Arrays], precision: str, shape: tuple[int, ...], *cut: Any
 ) -> Ready:
     """`shape` is that of the inputs that 8-bit products take at once. `cut` goes to the tower."""
 
@@ -36,9 +37,9 @@ def network(
         return tower(layers, inputs, *cut)
 
     if precision == INT8:
-        return Int8Network(run, arrays, shape), []
+        return Int8Network(run, read, shape), []
     values: dict[str, np.ndarray | tf.Tensor] = {}
-    for name, array in arrays().items():
+    for name, array in read().items():
         if not is_kernel(name, array):
             values[name] = array
         elif tower.is_rounded:

@@ -49,9 +49,8 @@ class Int8Network:
         """Takes a batch of any size, also inside a `tf.function`."""
         with tf.init_scope():
             shape = self._idle.queue[0].get_output_details()[0]["shape"]
-        return tf.ensure_shape(
-            tf.numpy_function(self._run, [inputs], tf.float32), [None, *shape[1:]]
-        )
+        outputs = tf.numpy_function(self._run, [inputs], tf.float32)
+        return tf.ensure_shape(outputs, [None, *shape[1:]])
 
     def _run(self, inputs: np.ndarray) -> np.ndarray:
         parts = np.split(inputs, range(self._shape[0], len(inputs), self._shape[0]))
@@ -100,10 +99,8 @@ def _converted(network: Network, weights: Arrays, shape: tuple[int, ...]) -> byt
     for place, (name, array) in zip(graph.inputs[1:], late.items(), strict=True):
         tensor, buffer = graph.tensors[place], schema.BufferT()
         if is_kernel(name, array):
-            tensor.type, tensor.quantization = (
-                schema.TensorType.INT8,
-                schema.QuantizationParametersT(),
-            )
+            tensor.type = schema.TensorType.INT8
+            tensor.quantization = schema.QuantizationParametersT()
             array, tensor.quantization.scale = quantize_kernel(array)
             tensor.quantization.zeroPoint = np.zeros(len(array), np.int64)
         tensor.buffer, buffer.data = len(model.buffers), array.ravel().view(np.uint8)

@@ -46,9 +46,6 @@ class Tower:
     def depth(self) -> int:
         return self.config["num_hidden_layers"]
 
-    def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
-        raise NotImplementedError
-
     def layers(self, weights: Mapping[str, Any], precision: str = "float32") -> Layers:
         return Layers(weights, self.config["layer_norm_eps"], precision)
 
@@ -172,10 +169,6 @@ class TextModel(Tower):
     """Takes the embeddings of tokens, [B, length, W], to the space of the pooled embedding."""
 
     modality = "text"
-
-    @property
-    def length(self) -> int:
-        return self.config["max_position_embeddings"]
 
     def __call__(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
         x += layers.weights[_POSITIONS]

@@ -54,10 +54,7 @@ class FeatureStore:
 
     def refresh(self) -> None:
         """Opens the shards that have appeared, whoever wrote them."""
-        shards = self.folder.iterdir() if self.folder.is_dir() else ()
-        for shard in sorted(set(shards) - self._opened):
-            if not shard.name.startswith("shard-"):
-                continue
+        for shard in sorted(set(self.folder.glob("shard-*")) - self._opened):
             try:
                 contents = np.load(shard / "contents.npy")
                 rows = np.asarray(np.load(shard / "rows.npy", mmap_mode="r"))

@@ -50,11 +50,10 @@ class TextTower:
 
     @cached_property
     def _encode(self) -> Callable[[Sequence[str]], np.ndarray]:
-        model = TextModel(
-            self._file("model.safetensors"), TextModel.settings(self._json("config.json"))
-        )
-        table, tokenize = model.token_embeddings(), self._tokenizer(model.length)
-        shape = (model.length, table.shape[1])
+        config = TextModel.settings(self._json("config.json"))
+        model = TextModel(self._file("model.safetensors"), config)
+        shape = (config["max_position_embeddings"], config["hidden_size"])
+        table, tokenize = model.token_embeddings(), self._tokenizer(shape[0])
         embed, _ = network(model, model.arrays, self._store.key.precision, (AT_ONCE, *shape))
         run = tf.function(
             lambda x: tf.nn.l2_normalize(embed(x), 1),
