@@ -1,1 +1,1 @@
-"""The page on which a user answers suggestions, and the file that keeps the answers."""
+"""The page on which a user answers suggestions, the audit, and what becomes of the answers."""

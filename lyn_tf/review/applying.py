@@ -105,7 +105,7 @@ def _suggestions(
 ) -> Suggestions:
     run.require_model()
     import_tensorflow(run.config.onednn)
-    deleted = _deleted(run, collection.examples)
+    deleted = _deleted_labels(run, collection.examples)
     if not run.task.is_tagging:
         wisher = Wisher(collection.decisions)
         wanted = [e for e in collection.examples if wisher.is_open(e) and e.name not in deleted]
@@ -121,7 +121,7 @@ def _suggestions(
     return Suggestions(found, suggester.tags, deleted)
 
 
-def _deleted(run: Run, examples: Sequence[Example]) -> dict[str, set[str]]:
+def _deleted_labels(run: Run, examples: Sequence[Example]) -> dict[str, set[str]]:
     """What a person deleted before there was a collection to notice it, or from a table."""
     now, found = {e.name: set(map(folded, e.annotations)) for e in examples}, defaultdict(set)
     for model in (Run(run.path, update=number) for number in range(run.newest_update() + 1)):
@@ -135,7 +135,7 @@ def _deleted(run: Run, examples: Sequence[Example]) -> dict[str, set[str]]:
 def _captions(
     run: Run, collection: Collection, wanted: Sequence[Example]
 ) -> dict[bytes, list[Label]]:
-    from lyn_tf.review.reviewing import CaptionWriter
+    from lyn_tf.review.caption_writer import CaptionWriter
 
     model, pictures, found = CaptionWriter(run, collection), {each.picture for each in wanted}, {}
     places = {e.picture: at for at, e in enumerate(model.examples) if e.picture in pictures}

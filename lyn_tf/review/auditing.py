@@ -14,15 +14,10 @@ from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Dataset
 from lyn_tf.data.meaning import speller
 from lyn_tf.data.text import Tags
-from lyn_tf.review.audit import (
-    CANDIDATES,
-    Finding,
-    audit_captions,
-    audit_tags,
-    centered,
-    duplicates,
-)
-from lyn_tf.review.audit.labels import Names
+from lyn_tf.review.audit.duplicates import CANDIDATES, duplicates
+from lyn_tf.review.audit.evidence import centered
+from lyn_tf.review.audit.finding import Finding
+from lyn_tf.review.audit.labels import Names, audit_captions, audit_tags
 from lyn_tf.review.audit.spelling import TagList
 from lyn_tf.runs import Run
 from lyn_tf.runs.answered import with_answers

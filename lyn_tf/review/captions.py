@@ -3,43 +3,30 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.data import Example
 from lyn_tf.data.meaning import folded
 from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
 
+if TYPE_CHECKING:
+    from lyn_tf.review.caption_writer import CaptionWriter
+
 SHOWN = 6
-
-
-class CaptionModel(Protocol):
-    """Pictures are places in `examples`."""
-
-    @property
-    def examples(self) -> Sequence[Example]: ...
-
-    def write(self, picture: int) -> Sequence[str]:
-        """A picture's captions, the best first. It is called from one thread."""
-
-    def worth_asking(self, labelled: Sequence[int], count: int) -> list[int]:
-        """The pictures, other than those `labelled`, whose captions would teach the most."""
-
-    def neighbors(self, picture: int, count: int) -> list[int]: ...
 
 
 class CaptionReview(Review):
     """A picture is done once it has a caption, from the data or from an answer."""
 
-    def __init__(self, collection: Collection, model: CaptionModel) -> None:
+    def __init__(self, collection: Collection, model: "CaptionWriter") -> None:
         super().__init__(collection, model.examples)
         self._model, self._writer = model, ThreadPoolExecutor(1)
         self._lists: dict[int, Future[Sequence[str]]] = {}
         self._done = {picture for picture in self.order if self.labels(picture)}
         self.refresh()
-        self.expect(self.order[:1])  # The first list takes longest, since it builds the graph.
+        self.prefetch(self.order[:1])  # The first list takes longest, since it builds the graph.
 
-    def expect(self, pictures: Sequence[int]) -> None:
+    def prefetch(self, pictures: Sequence[int]) -> None:
         """Drops the lists that were not begun, so that the first of `pictures` waits least."""
         self._lists = {p: future for p, future in self._lists.items() if not future.cancel()}
         for picture in pictures:
@@ -68,7 +55,7 @@ class CaptionReview(Review):
     def progress(self) -> Json:
         return {"done": len(self._done), "left": len(self.order) - len(self._done)}
 
-    def _changed(self, pictures: set[int]) -> None:
+    def _on_answers_changed(self, pictures: set[int]) -> None:
         self._done = self._done - pictures | {p for p in pictures if self.labels(p)}
 
     def _neighbors(self, picture: int, label: str | None) -> list[int]:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 from flask import Flask, abort, render_template, request
 from werkzeug.wrappers import Response
@@ -13,27 +13,12 @@ from lyn_tf.collection.decisions import ON_THE_PAGE, Entry, check_label
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.web import Access, guarded_application
 from lyn_tf.evaluation.reports.pictures import thumbnail
+from lyn_tf.review.audit.finding import Finding
 from lyn_tf.review.state import Json, Review
 from lyn_tf.review.tags import LIKELY, TagReview
 
 SIDES = {"small": 360, "large": 1400}
 MOST_CARDS = 5000
-
-
-class Finding(Protocol):
-    """Something that is probably wrong in the data, as `lyn audit` lists it."""
-
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def image(self) -> str: ...
-
-    @property
-    def label(self) -> str: ...
-
-    @property
-    def reason(self) -> str: ...
 
 
 def application(

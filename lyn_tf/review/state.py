@@ -77,11 +77,11 @@ class Review(ABC):
     def _neighbors(self, picture: int, label: str | None) -> list[int]: ...
 
     @abstractmethod
-    def _changed(self, pictures: set[int]) -> None:
+    def _on_answers_changed(self, pictures: set[int]) -> None:
         """Is told of the pictures whose answers have changed."""
 
     @abstractmethod
-    def expect(self, pictures: Sequence[int]) -> None:
+    def prefetch(self, pictures: Sequence[int]) -> None:
         """Is told which pictures the user is looking at or will come to, in that order."""
 
     def learn_spellings(self, labels: Iterable[str]) -> None:
@@ -103,7 +103,7 @@ class Review(ABC):
         if touched:
             never = self._decisions.never
             self.never = {self._spellings.get(self._decisions.key(each), each) for each in never}
-            self._changed(changed)
+            self._on_answers_changed(changed)
 
     def record(self, key: str, entries: Sequence[Entry], rest: Sequence[Entry]) -> int:
         """Stores an action, and counts the answers from elsewhere that it left standing.
@@ -173,7 +173,7 @@ class Review(ABC):
             start = next((p for p in reversed(matching) if self._ranks[p] < rank), start)
         rank = self._ranks[start]
         later = [picture for picture in matching if self._ranks[picture] > rank]
-        self.expect([start, *later[:3]])
+        self.prefetch([start, *later[:3]])
         return self._page(start) | {
             "total": len(matching),
             "after": len(later),

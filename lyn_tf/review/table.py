@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterable, Mapping
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -234,13 +234,8 @@ def _headings(cells: Iterable[str]) -> list[str]:
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     """The header's line, the delimiter and the headings. A title may stand above them."""
-
-    def cuts() -> Iterator[tuple[int, str, list[str]]]:
-        for number, line in enumerate(islice(lines, _HEADER_WITHIN_LINES), 1):
-            for delimiter in ",;\t|":
-                yield number, delimiter, _headings(line.split(delimiter))
-
-    for number, delimiter, header in cuts():
+    for (number, line), delimiter in product(enumerate(lines[:_HEADER_WITHIN_LINES], 1), ",;\t|"):
+        header = _headings(line.split(delimiter))
         if set(COLUMNS) <= set(header):
             if twice := [column for column in COLUMNS if header.count(column) > 1]:
                 raise LynError(f"{path}, line {number}: two columns give the {twice[0]}; keep one")

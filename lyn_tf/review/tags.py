@@ -2,48 +2,25 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.data import Example
 from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
+
+if TYPE_CHECKING:
+    from lyn_tf.tags.suggesting import TagSuggester
 
 LIKELY = 0.5
 FEWEST_SHOWN, MOST_SHOWN = 8, 30  # suggestions for one picture
 _ASKED_AT_ONCE = 200  # questions, which take the model a while to choose
 
 
-class TagModel(Protocol):
-    """Pictures are places in `examples`, and tags are places in `tags`."""
-
-    @property
-    def examples(self) -> Sequence[Example]: ...
-
-    @property
-    def tags(self) -> Sequence[str]: ...
-
-    @property
-    def confidences(self) -> np.ndarray:
-        """[pictures, tags], from 0 to 1."""
-
-    @property
-    def scale(self) -> str:
-        """A sentence on where the scale of the confidences came from."""
-
-    def retrain(self) -> None:
-        """Learns from the answers on disk. It may add tags."""
-
-    def worth_asking(self, count: int) -> list[tuple[int, int]]: ...
-
-    def neighbors(self, picture: int, tag: int | None, count: int) -> list[int]: ...
-
-
 class TagReview(Review):
     """A picture and a tag are *open* while neither the data nor the user has said anything."""
 
-    def __init__(self, collection: Collection, model: TagModel) -> None:
+    def __init__(self, collection: Collection, model: "TagSuggester") -> None:
         super().__init__(collection, model.examples)
         self._model, self._retraining = model, threading.Lock()
         self._asked, self._wanted = model.worth_asking(_ASKED_AT_ONCE), _ASKED_AT_ONCE
@@ -69,7 +46,7 @@ class TagReview(Review):
         confidences = self._confidences[:, tag]
         pictures = np.flatnonzero(self._open[:, tag] & (confidences >= least))
         ranked = pictures[np.argsort(-confidences[pictures], kind="stable")]
-        return [self._asking(int(picture), tag) for picture in ranked[skip : skip + count]]
+        return [self._question_card(int(picture), tag) for picture in ranked[skip : skip + count]]
 
     def worth_asking(self, count: int) -> list[Json]:
         while True:
@@ -81,7 +58,7 @@ class TagReview(Review):
             ]
             is_all = len(self._asked) < self._wanted
             if len(kept) >= count or is_all or not self._retraining.acquire(blocking=False):
-                return [self._asking(picture, tag) for picture, tag in kept[:count]]
+                return [self._question_card(picture, tag) for picture, tag in kept[:count]]
             try:
                 self._wanted *= 2
                 self._asked = self._model.worth_asking(self._wanted)
@@ -117,24 +94,20 @@ class TagReview(Review):
             "unlearned": max(0, self.answer_count - self._trained_at),
         }
 
-    def expect(self, pictures: Sequence[int]) -> None:
+    def prefetch(self, pictures: Sequence[int]) -> None:
         """There is nothing to compute."""
 
     def _take_model(self) -> None:
-        model = self._model
-        self._tags, self._confidences, self._scale = (
-            tuple(model.tags),
-            model.confidences,
-            model.scale,
-        )
+        self._tags, self._confidences = tuple(self._model.tags), self._model.confidences
+        self._scale = self._model.scale
         self.learn_spellings(self._tags)
         self._ids = {label: tag for tag, label in enumerate(self._tags)}
         self._added = set[str]()  # for completion, until the model knows them
         self._open: np.ndarray = np.zeros(self._confidences.shape, bool)
         self._left = np.zeros(len(self._tags), int)  # each tag's open and likely pictures
-        self._changed(set(self.order))
+        self._on_answers_changed(set(self.order))
 
-    def _changed(self, pictures: set[int]) -> None:
+    def _on_answers_changed(self, pictures: set[int]) -> None:
         rows = np.fromiter(pictures, int)
         likely = self._confidences[rows] >= LIKELY
         self._left -= (likely & self._open[rows]).sum(0)
@@ -155,6 +128,6 @@ class TagReview(Review):
         finally:
             self._retraining.release()
 
-    def _asking(self, picture: int, tag: int) -> Json:
+    def _question_card(self, picture: int, tag: int) -> Json:
         confidence = float(self._confidences[picture, tag])
         return self.card(picture, self._tags[tag], confidence=confidence)

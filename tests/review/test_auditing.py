@@ -18,7 +18,10 @@ from lyn_tf import Config, fit
 from lyn_tf.app.cli import main
 from lyn_tf.data import Example
 from lyn_tf.data.scenes import scene
-from lyn_tf.review.audit import audit_captions, audit_tags, centered, duplicates, evidence, labels
+from lyn_tf.review.audit import evidence, labels
+from lyn_tf.review.audit.duplicates import duplicates
+from lyn_tf.review.audit.evidence import centered
+from lyn_tf.review.audit.labels import audit_captions, audit_tags
 from lyn_tf.review.auditing import audit
 
 WIDTH = 24

@@ -12,11 +12,12 @@ from review.reviews import served
 
 from lyn_tf import Config, fit, load
 from lyn_tf.app.cli import main
+from lyn_tf.app.cli.review import open_review
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.scenes import scene
 from lyn_tf.methods.training_index import TrainingIndex, load_projection
 from lyn_tf.pretrained import encoding
-from lyn_tf.review.reviewing import CaptionWriter, open_review
+from lyn_tf.review.caption_writer import CaptionWriter
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 

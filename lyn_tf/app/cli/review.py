@@ -14,7 +14,10 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.core.web import Access, add_address, serve
 from lyn_tf.review import table
+from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.pages import application
+from lyn_tf.review.state import Review
+from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import decisions_of, note_collection, open_collection
 from lyn_tf.runs.config import Config
@@ -75,7 +78,6 @@ def _serve(run: Run, host: str, port: int) -> None:
         opened.append(collection := open_collection(run, is_its_own=True, surveys=True))
         import_tensorflow(run.config.onednn)
         from lyn_tf.review.auditing import audit
-        from lyn_tf.review.reviewing import open_review
 
         review, folder = open_review(run, collection), collection.location.folder
         say(f"{run.path}: {len(review.order):,} pictures. Answers go to {folder}.")
@@ -86,6 +88,21 @@ def _serve(run: Run, host: str, port: int) -> None:
     serve(build, host, port, "lyn review")
     note_collection(run, opened[0])
     say(f"To train on the answers: lyn update {run.path}. To write them: lyn apply {run.path}")
+
+
+def open_review(run: Run, collection: Collection) -> Review:
+    """Encodes the pictures that the feature store lacks, and loads the run's model."""
+    from lyn_tf.review.caption_writer import CaptionWriter
+    from lyn_tf.tags.suggesting import TagSuggester
+
+    if run.config.features and not any(example.image for example in collection.examples):
+        raise LynError(
+            f"{run.path} was trained on --features, and the page needs the pictures: "
+            "give their folder with --images"
+        )
+    if run.task.is_tagging:
+        return TagReview(collection, TagSuggester(run, collection))
+    return CaptionReview(collection, CaptionWriter(run, collection))
 
 
 def _export(run: Run, path: Path) -> tuple[dict[str, int], str]:

@@ -9,8 +9,8 @@ from scipy import fft, ndimage
 from lyn_tf.core.console import progress
 from lyn_tf.data import SPLITS, Example
 from lyn_tf.data.previews import preview
-from lyn_tf.review.audit.evidence import unit
 from lyn_tf.review.audit.finding import Finding
+from lyn_tf.tags.linear.ops import unit
 
 CANDIDATES = 3  # nearest others of each picture
 LEAST_COSINE, LEAST_CORRELATION = 0.6, 0.8

@@ -38,7 +38,7 @@ def judge_labels(
         The probabilities, and for each label how well each of its terms fits.
     """
     count = len(labels)
-    slots, moved = _moved(owners, labels)
+    slots, moved = _draw_moves(owners, labels)
     if not len(moved):  # every picture has every label
         return np.zeros(count), [np.zeros(len(label)) for label in labels]
     real = _bags(labels, len(names))
@@ -53,10 +53,8 @@ def judge_labels(
     measures = Evidence(vectors, said.minimum(1), names)(owners[slots], terms, owners[taken])
     measures = np.column_stack([measures, said[owners[slots], terms] > real[slots, terms]])
 
-    is_real, folds = (
-        np.arange(len(terms)) < real.nnz,
-        np.unique(owners, return_inverse=True)[1][slots] % FOLDS,
-    )
+    is_real = np.arange(len(terms)) < real.nnz
+    folds = np.unique(owners, return_inverse=True)[1][slots] % FOLDS
     fits = np.zeros(len(terms))
     for fold in np.unique(folds):  # a regression that has seen an odd label would excuse it
         held = folds == fold
@@ -72,7 +70,7 @@ def _bags(labels: Sequence[Terms], terms: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(columns), "f"), columns, starts), (len(labels), terms))
 
 
-def _moved(owners: np.ndarray, labels: Sequence[Terms]) -> tuple[np.ndarray, np.ndarray]:
+def _draw_moves(owners: np.ndarray, labels: Sequence[Terms]) -> tuple[np.ndarray, np.ndarray]:
     """Random pairs of labels, by number: the first gives its place to the second."""
     rng, counts = np.random.default_rng(0), Counter(labels)
     uniform = np.array([1 / counts[label] for label in labels]) / len(counts)

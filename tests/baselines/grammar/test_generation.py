@@ -17,8 +17,9 @@ from lyn_tf.baselines.grammar import parser
 from lyn_tf.baselines.grammar.generation import coordinate_ascent
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import scenes
-from lyn_tf.review.reviewing import CaptionWriter
+from lyn_tf.review.caption_writer import CaptionWriter
 from lyn_tf.runs import Run
+from lyn_tf.runs.collecting import open_collection
 
 SMALL = TINY | {"max_images": 24, "text_corpus": "trees.conllu"}
 NAMES = ("midge", "babytalk", "yang")
@@ -115,7 +116,7 @@ def test_its_word_detectors_fine_tune_the_encoder():
 def test_reviewing_resuming_and_a_changed_corpus(capsys):
     settings = SMALL | {"detections": "found.json"}
     fit(Config(**settings, method="midge", out="midge"))
-    writer = CaptionWriter(Run("midge"))
+    writer = CaptionWriter(Run("midge"), open_collection(Run("midge"), surveys=True))
     assert all(
         bool(writer.write(at)) == (e.split != "train") for at, e in enumerate(writer.examples)
     )

@@ -1,4 +1,4 @@
-"""Joins a run to the page of `lyn review`. TensorFlow must have been imported."""
+"""Caption suggestions for a run's whole collection. TensorFlow must have been imported."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -6,36 +6,19 @@ from itertools import islice
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.core.errors import LynError
 from lyn_tf.methods import method_module
 from lyn_tf.methods.protocol import GoesByName
 from lyn_tf.methods.training_index import load_projection
 from lyn_tf.pretrained import encoding
-from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.coverage import Coverage
-from lyn_tf.review.state import Review
-from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import capped
-from lyn_tf.tags.suggesting import TagSuggester
 
 _EMBEDDED_AT_ONCE = 4096
 
 
-def open_review(run: Run, collection: Collection) -> Review:
-    """Encodes the pictures that the feature store lacks, and loads the run's model."""
-    if run.config.features and not any(example.image for example in collection.examples):
-        raise LynError(
-            f"{run.path} was trained on --features, and the page needs the pictures: "
-            "give their folder with --images"
-        )
-    if run.task.is_tagging:
-        return TagReview(collection, TagSuggester(run, collection))
-    return CaptionReview(collection, CaptionWriter(run, collection))
-
-
 class CaptionWriter:
-    """A run that writes, as the page's `CaptionModel`. Pictures are compared in r(·)'s space."""
+    """Pictures are places in `examples`, and are compared in r(·)'s space."""
 
     def __init__(self, run: Run, collection: Collection) -> None:
         dataset, shipped = capped(collection.dataset, run.config), run.shipped()
@@ -51,11 +34,13 @@ class CaptionWriter:
         self._training_vectors = self._vectors[self._training]
 
     def write(self, picture: int) -> Sequence[str]:
+        """A picture's captions, the best first. Call it from one thread."""
         if isinstance(self._predictor, GoesByName):
             return self._predictor.predict_named([self.examples[picture]])[0].labels
         return self._predictor.predict(self._features.take([picture]))[0].labels
 
     def worth_asking(self, labelled: Sequence[int], count: int) -> list[int]:
+        """The pictures, other than those `labelled`, whose captions would teach the most."""
         return self._coverage.farthest(labelled, count)
 
     def neighbors(self, picture: int, count: int) -> list[int]:
