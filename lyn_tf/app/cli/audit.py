@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from lyn_tf.app.cli.flags import add_settings, given
+from lyn_tf.app.cli.flags import add_settings, check_at_least, given
 from lyn_tf.core.console import printable, say
-from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_replaceable, csv_text, write_text
 from lyn_tf.review.audit.finding import Finding, Kind
 from lyn_tf.review.auditing import audit
@@ -37,8 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.top is not None and arguments.top < 1:
-        raise LynError(f"--top must be at least 1, not {arguments.top}")
+    check_at_least("--top", arguments.top, 1)
     if arguments.csv:
         check_replaceable(arguments.csv, [_HEADER], "table of findings")
     found = audit(arguments.run, **given(arguments, Config))

@@ -5,9 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from lyn_tf.app.cli.flags import add_settings, given
+from lyn_tf.app.cli.flags import add_settings, check_at_least, given
 from lyn_tf.core.console import say
-from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_replaceable
 from lyn_tf.data.reading import Reading
 from lyn_tf.evaluation.rating.results import with_ratings
@@ -49,8 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     paths = {kind: path for name, kind in _FILES.items() if (path := getattr(arguments, name))}
     for kind, path in paths.items():
         check_replaceable(path, [OPENINGS[kind]], "comparison")
-    if arguments.gallery < 0:
-        raise LynError(f"--gallery must be at least 0, not {arguments.gallery}")
+    check_at_least("--gallery", arguments.gallery, 0)
     studies = [Study(path) for path in arguments.ratings]
     metrics = " ".join(arguments.metrics or ()).replace(",", " ").split()
     lineup, shown = given_lineup(arguments), arguments.html and arguments.gallery

@@ -2,9 +2,12 @@
 
 import argparse
 import dataclasses
+import functools
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
+from lyn_tf.core.errors import LynError
 from lyn_tf.core.settings import Settings, allowed, explanation, flag
 
 
@@ -15,13 +18,10 @@ def add_settings(
     shown: Collection[str] | None = None,
 ) -> None:
     """Adds a flag for each setting, or `only` for some. --help lists all, or those `shown`."""
-    groups: dict[str, Any] = {}
+    group_titled = functools.cache(parser.add_argument_group)
     for field in dataclasses.fields(settings):
         if only is not None and field.name not in only:
             continue
-        title = field.metadata["group"]
-        if title not in groups:
-            groups[title] = parser.add_argument_group(title)
         kinds, text = allowed(field)[0], explanation(field)
         options: dict[str, Any] = {"default": argparse.SUPPRESS}
         if bool in kinds:
@@ -33,7 +33,7 @@ def add_settings(
             options["nargs"] = 1  # a list, which grows each time that the flag is given
         is_shown = shown is None or field.name in shown
         options["help"] = text.replace("%", "%%") if is_shown else argparse.SUPPRESS
-        groups[title].add_argument(flag(field.name), **options)
+        group_titled(field.metadata["group"]).add_argument(flag(field.name), **options)
 
 
 def given(arguments: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
@@ -46,15 +46,19 @@ def given(arguments: argparse.Namespace, settings: type[Settings]) -> dict[str, 
     }
 
 
+def check_at_least(name: str, value: int | None, least: int) -> None:
+    """For a command's own flag, whose `value` is None if it was not given."""
+    if value is not None and value < least:
+        raise LynError(f"{name} must be at least {least}, not {value}")
+
+
 def _parser_of(kinds: tuple[type, ...]) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         """Text that is no number stays text, for the setting's own check to judge."""
         for kind in (int, float):
             if kind in kinds:
-                try:
+                with suppress(ValueError):
                     return kind(text)
-                except ValueError:
-                    pass
         return text
 
     return parse

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from lyn_tf.app.cli.flags import add_settings
+from lyn_tf.app.cli.flags import add_settings, check_at_least
 from lyn_tf.baselines.grammar.conllu import Sentence
 from lyn_tf.baselines.grammar.corpus import read_corpus
 from lyn_tf.baselines.grammar.ordering import DEFAULT, ORDERERS, storage
@@ -83,8 +83,7 @@ def _train(arguments: argparse.Namespace) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     folds = FOLDS if arguments.folds is None else arguments.folds
-    if folds < 2:
-        raise LynError(f"--folds must be at least 2, not {folds}")
+    check_at_least("--folds", folds, 2)
     if arguments.model and arguments.kind:
         raise LynError(f"{arguments.model} is of one kind already: leave out --kind")
     _check_files([*arguments.files, *(arguments.train or ())])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lyn_tf.app.api import load
-from lyn_tf.app.cli.flags import add_settings, given
+from lyn_tf.app.cli.flags import add_settings, check_at_least, given
 from lyn_tf.app.cli.prediction_table import PredictionTable, check_table
 from lyn_tf.app.model import AT_ONCE, Model, each_prediction, tell_if_fewer
 from lyn_tf.baselines.grammar.detection_files import Detections
@@ -84,8 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
     if least is not None and not 0 <= least <= 1:
         raise LynError(f"--min-confidence takes a number from 0 to 1, such as 0.8, not {least:g}")
     top = TOP if arguments.top is None and least is None else arguments.top
-    if top is not None and top < 1:
-        raise LynError(f"--top must be at least 1, not {top}")
+    check_at_least("--top", top, 1)
     if least is not None and trained.exists() and trained.config.tagger != LINEAR:
         raise LynError(f"{arguments.model}: {NO_CONFIDENCES}")
     if "detections" in settings and "encoding" in settings:

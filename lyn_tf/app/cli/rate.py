@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from lyn_tf.app.cli.compare import add_systems, given_lineup, picture_settings
+from lyn_tf.app.cli.flags import check_at_least
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.web import add_address, serve
 from lyn_tf.evaluation.rating.pages import application
-from lyn_tf.evaluation.rating.planning import absent, plan, sources
+from lyn_tf.evaluation.rating.planning import missing_systems, plan, trials_of_system
 from lyn_tf.evaluation.rating.protocols import PROTOCOLS
 from lyn_tf.evaluation.rating.study import Study, create_study
 from lyn_tf.evaluation.reports.pictures import find_pictures
@@ -33,8 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.sample is not None and arguments.sample < 2:
-        raise LynError(f"--sample must be at least 2, not {arguments.sample}")
+    check_at_least("--sample", arguments.sample, 2)
     is_new = bool(arguments.systems) and not arguments.study.exists()
     if is_new:
         lineup, protocol = given_lineup(arguments), arguments.protocol or PROTOCOL
@@ -62,7 +62,9 @@ def _check_same(study: Study, arguments: argparse.Namespace) -> None:
         held = f"a study with --sample {study.sample}"
     elif arguments.systems:
         lineup = given_lineup(arguments)
-        if absent(study, lineup) or not all(sources(study, each) for each in lineup.systems):
+        if missing_systems(study, lineup) or not all(
+            trials_of_system(study, each) for each in lineup.systems
+        ):
             held = "a study of other captions"
     if held:
         raise LynError(f"{study.path} holds {held}: give a new --study, or that alone to go on")

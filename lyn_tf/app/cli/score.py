@@ -9,6 +9,10 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.tasks import CAPTION_METRICS, JUDGED, TAG_METRICS
+from lyn_tf.evaluation.metrics import score_lists
+from lyn_tf.evaluation.metrics.captions import checked_metrics
+from lyn_tf.evaluation.metrics.submission import read_submission
+from lyn_tf.evaluation.metrics.table import format_scores
 from lyn_tf.runs.config import Config
 
 
@@ -34,11 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from lyn_tf.evaluation.metrics import score_lists
-    from lyn_tf.evaluation.metrics.captions import checked_metrics
-    from lyn_tf.evaluation.metrics.submission import read_submission
-    from lyn_tf.evaluation.metrics.table import format_scores
-
     metrics = " ".join(arguments.metrics or ()).replace(",", " ").split()
     checked_metrics(metrics, (*CAPTION_METRICS, *JUDGED, *TAG_METRICS))  # before the data is read
     reading, path = Reading(**given(arguments, Reading)), arguments.results

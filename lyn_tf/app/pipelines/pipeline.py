@@ -71,7 +71,7 @@ def read_pipeline(path: Path, out: Path, root: Path | None, overrides: dict[str,
         for variant in variants or [{}]:
             name, scored = str(variant.pop("name", "")), variant.pop("scored", True) is not False
             for settings in _grid(common | variant | overrides):
-                planned = _planned(name, settings, overrides, runs, root, out)
+                planned = _plan_run(name, settings, overrides, runs, root, out)
                 runs.append(dataclasses.replace(planned, scored=scored))
         return Pipeline(
             path,
@@ -110,7 +110,7 @@ def _grid(settings: dict[str, Any]) -> list[dict[str, Any]]:
     return grid
 
 
-def _planned(
+def _plan_run(
     variant: str,
     settings: dict[str, Any],
     overrides: dict[str, Any],

@@ -35,8 +35,8 @@ def _scores(table: Table) -> Figure:
     for axes, key in zip(grid.flat, table.metrics, strict=False):
         places = [place for place, row in enumerate(rows) if row.scores[key]]
         means = [rows[place].mean(key) for place in places]
-        spreads = [rows[place].deviation_over_seeds(key) or 0 for place in places]
-        axes.errorbar(means, places, xerr=spreads, fmt="o", capsize=3)
+        deviations = [rows[place].deviation_over_seeds(key) or 0 for place in places]
+        axes.errorbar(means, places, xerr=deviations, fmt="o", capsize=3)
         axes.set_yticks(range(len(rows)), [row.label(among=rows)[:70] for row in rows])
         axes.set(title=key, ylim=(len(rows) - 0.5, -0.5))
         axes.grid(alpha=0.3)

@@ -8,12 +8,13 @@ from typing import Any
 
 from lyn_tf.app.api import evaluate, fit
 from lyn_tf.app.pipelines.pipeline import Evaluation, Pipeline, Planned
-from lyn_tf.app.pipelines.table import Table, tabulate
+from lyn_tf.app.pipelines.table import Table, table_of_scores
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import csv_text, write_json, write_text
 from lyn_tf.core.settings_files import is_named_set, paths_in
 from lyn_tf.evaluation import metrics_of
+from lyn_tf.evaluation.reports.writing import compare_runs
 from lyn_tf.runs import Run
 
 
@@ -44,7 +45,7 @@ def run_pipeline(pipeline: Pipeline, folder: Path, *, train: bool = True) -> dic
         ]
         if not scored:
             raise LynError(f"no run of {pipeline.path} is finished: leave out --report-only")
-        tables[each.name] = table = tabulate(scored, each.metrics)
+        tables[each.name] = table = table_of_scores(scored, each.metrics)
         _report(pipeline, table, [run for run, _ in scored], each.name, folder / each.name)
     return tables
 
@@ -76,7 +77,6 @@ def _scores(planned: Planned, evaluation: Evaluation) -> dict[str, Any] | None:
 
 def _report(pipeline: Pipeline, table: Table, runs: list[Planned], name: str, folder: Path) -> None:
     from lyn_tf.app.pipelines.plots import write_plots
-    from lyn_tf.evaluation.reports import compare_runs
 
     write_text(folder / "table.md", table.markdown())
     write_text(folder / "table.csv", csv_text(table.cells()))

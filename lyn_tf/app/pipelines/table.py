@@ -92,7 +92,9 @@ class Table:
         ]
 
 
-def tabulate(scored: Sequence[tuple[Planned, dict[str, Any]]], metrics: Sequence[str]) -> Table:
+def table_of_scores(
+    scored: Sequence[tuple[Planned, dict[str, Any]]], metrics: Sequence[str]
+) -> Table:
     def value(run: Planned, name: str) -> Any:
         return run.config.method if name == "method" else run.settings.get(name)
 
@@ -111,8 +113,8 @@ def tabulate(scored: Sequence[tuple[Planned, dict[str, Any]]], metrics: Sequence
 
 
 def _figure(row: Row, key: str) -> str:
-    mean, spread = row.mean(key), row.deviation_over_seeds(key)
+    mean, deviation = row.mean(key), row.deviation_over_seeds(key)
     if mean is None:
         return "-"
     form = ",.0f" if isinstance(row.scores[key][0], int) else ".4f" if key == "kl" else ".3f"
-    return f"{mean:{form}}" + ("" if spread is None else f" ± {spread:{form}}")
+    return f"{mean:{form}}" + ("" if deviation is None else f" ± {deviation:{form}}")

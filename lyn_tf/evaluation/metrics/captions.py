@@ -12,8 +12,10 @@ from lyn_tf.data.text import tokenize
 from lyn_tf.data.text.english import FUNCTION_WORDS
 from lyn_tf.evaluation.metrics.bleu import bleu, bleu_statistics
 from lyn_tf.evaluation.metrics.cider import Cider
+from lyn_tf.evaluation.metrics.meteor import meteor
 from lyn_tf.evaluation.metrics.ngrams import Groups, Sentence, distinct_ngrams
 from lyn_tf.evaluation.metrics.rouge import rouge_l
+from lyn_tf.evaluation.metrics.spice import spice
 
 LIST_LENGTH = 20
 
@@ -123,8 +125,6 @@ def _cider(candidates: Groups, references: Groups) -> _Results:
 
 
 def _meteor(candidates: Groups, references: Groups) -> _Results:
-    from lyn_tf.evaluation.metrics.meteor import meteor
-
     whole, scores = meteor(candidates, references)
     results = _best_and_oracle("meteor", scores)
     # The set's METEOR comes from summed statistics, and is not the mean of its images'.
@@ -132,8 +132,6 @@ def _meteor(candidates: Groups, references: Groups) -> _Results:
 
 
 def _spice(candidates: Groups, references: Groups) -> _Results:
-    from lyn_tf.evaluation.metrics.spice import spice
-
     return _best_and_oracle("spice", spice(candidates, references))
 
 

@@ -4,23 +4,19 @@ import functools
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.records import Example
 from lyn_tf.evaluation.metrics.results import Result
 
 
-@dataclass(frozen=True)
-class Matched:
-    """Captions by the data set's own image names, and the records that name none of its images."""
+def match_results(
+    results: Sequence[Result], examples: Sequence[Example]
+) -> tuple[dict[str, list[str]], list[Result]]:
+    """Captions by the data set's own image names, and the records that name none of its images.
 
-    lists: dict[str, list[str]]
-    unknown: list[Result]
-
-
-def match_results(results: Sequence[Result], examples: Sequence[Example]) -> Matched:
-    """Records of one caption each for the same image form its list, in the file's order."""
+    Records of one caption each for the same image form its list, in the file's order.
+    """
     images = ImageNames(examples)
     lists: dict[str, list[str]] = {}
     firsts: dict[str, Result] = {}
@@ -37,7 +33,7 @@ def match_results(results: Sequence[Result], examples: Sequence[Example]) -> Mat
             raise LynError(
                 f"{result.place}: image {name!r} already has a list ({first.place}); remove one"
             )
-    return Matched(lists, unknown)
+    return lists, unknown
 
 
 class ImageNames:

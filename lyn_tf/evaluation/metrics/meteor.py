@@ -73,9 +73,10 @@ def _started(seconds: float) -> Iterator[Callable[[str, int], list[str]]]:
         def ask(requests: str, count: int) -> list[str]:
             sender.submit(send, requests)  # so that the program never waits for Python
             lines = []
-            while (line := process.stdout.readline().decode(errors="replace").strip())[
-                :1
-            ].isdigit():
+            while True:
+                line = process.stdout.readline().decode(errors="replace").strip()
+                if not line[:1].isdigit():
+                    break
                 lines.append(line)
                 if len(lines) == count:
                     return lines

@@ -1,9 +1,9 @@
-"""Intervals and paired tests, which count the luck of the test images and that of the seeds."""
+"""Intervals and paired tests that count the luck of images and seeds, and raters' agreement."""
 
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -134,6 +134,22 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1).tolist()
+
+
+def ordinal_alpha(units: Iterable[Sequence[float]]) -> float | None:
+    """Krippendorff's α of the answers about each unit: 1 is full agreement, and 0 is chance.
+
+    None if no unit has two answers, or all answers are the same.
+    """
+    shared = [unit for unit in units if len(unit) > 1]
+    values, counts = np.unique([value for unit in shared for value in unit], return_counts=True)
+    if len(values) < 2:
+        return None
+    # The ordinal distance between two answers is that between their mean ranks.
+    ranks = np.cumsum(counts) - counts / 2
+    ranked = [ranks[np.searchsorted(values, unit)] for unit in shared]
+    within = sum(len(unit) * unit.var(ddof=1) for unit in ranked) / counts.sum()
+    return float(1 - within / np.concatenate(ranked).var(ddof=1))
 
 
 def _between_seeds(by_seed: np.ndarray, influence: np.ndarray) -> tuple[float, int]:

@@ -39,26 +39,26 @@ def read_submission(
     where = f"the {split} split of {source}" if split else source
     if not examples:
         raise LynError(f"{where} has no annotated images: see `lyn data` for the splits it has")
-    matched = match_results(results, examples)
-    if not matched.lists:
+    matched, unknown = match_results(results, examples)
+    if not matched:
         raise LynError(
             f"{path}: none of its images (such as {results[0].image!r}) is in {where} "
             f"(which has such as {examples[0].name!r}); check --references and --split"
         )
 
-    scored = [example for example in examples if example.name in matched.lists]
+    scored = [example for example in examples if example.name in matched]
     sizes = Counter(example.split for example in examples)
     counts = Counter(example.split for example in scored)
     shares = (f"{count:,} of {sizes[name]:,} in {name}" for name, count in sorted(counts.items()))
     notes = [f"Images scored: {', '.join(shares)}."]
-    if matched.unknown:
-        first = matched.unknown[0]
+    if unknown:
+        first = unknown[0]
         notes.append(
             f"Images left out, having no references in {where}: "
-            f"{len({result.image for result in matched.unknown}):,}. "
+            f"{len({result.image for result in unknown}):,}. "
             f"The first is {first.image!r} ({first.place})."
         )
-    known, lists = None, {example.name: matched.lists[example.name] for example in scored}
+    known, lists = None, {example.name: matched[example.name] for example in scored}
     if task.is_tagging and not reading.keep_case:
         spell = speller({tag for example in dataset.examples for tag in example.annotations})
         lists = {name: list(map(spell, tags)) for name, tags in lists.items()}
@@ -66,18 +66,12 @@ def read_submission(
         known = frozenset(tag for e in dataset.split("train") for tag in e.annotations) or None
         notes.append(_words_note({tag for e in scored for tag in e.annotations}, known))
     else:
-        if any(len(captions) > LIST_LENGTH for captions in matched.lists.values()):
+        if any(len(captions) > LIST_LENGTH for captions in matched.values()):
             notes.append(f"Only the first {LIST_LENGTH} captions of an image count.")
         if len(scored) == 1:
             notes.append("CIDEr weighs words by how few images have them, so one image scores 0.")
-    return Submission(
-        lists,
-        {example.name: example.annotations for example in scored},
-        notes,
-        task,
-        known,
-        scored,
-    )
+    references = {example.name: example.annotations for example in scored}
+    return Submission(lists, references, notes, task, known, scored)
 
 
 def _words_note(true: set[str], known: frozenset[str] | None) -> str:

@@ -7,7 +7,7 @@ from flask import Flask, abort, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response
 
 from lyn_tf.core.web import Access, guarded_application
-from lyn_tf.evaluation.rating.sheets import implied, in_order, sheet
+from lyn_tf.evaluation.rating.sheets import implied_answers, sheet, trials_in_order
 from lyn_tf.evaluation.rating.study import Answer, Study
 
 LONGEST_NAME = 60
@@ -24,7 +24,7 @@ def application(study: Study, access: Access) -> Flask:
     def show() -> str:
         """The page asked for, or else the first that this rater has not answered."""
         rater = _rater()
-        trials = in_order(study, rater)
+        trials = trials_in_order(study, rater)
         given = {answer[1:4]: answer.value for answer in study.answers(rater)}
         done = {trial for trial, _, _ in given}
         key = request.args.get("page", "")
@@ -47,7 +47,7 @@ def application(study: Study, access: Access) -> Flask:
     def save() -> Response:
         """Leads on to the next page in order, and from the last to any that is unanswered."""
         rater, key = _rater(), request.args.get("page", "")
-        trials = in_order(study, rater)
+        trials = trials_in_order(study, rater)
         if (trial := trials.get(key)) is None:
             abort(400, "This page is of another study. Load it again.")
         answers = []
@@ -57,7 +57,7 @@ def application(study: Study, access: Access) -> Flask:
                 abort(400, "Answer every question.")
             value = field.values[option]
             answers.append(Answer(rater, trial.id, field.of_reference, field.question.key, value))
-        study.record(answers + implied(study, rater, trial, answers))
+        study.record(answers + implied_answers(study, rater, trial, answers))
         following = dict(itertools.pairwise(trials)).get(key)
         return redirect(url_for("show", rater=rater, page=following), 303)
 

@@ -10,18 +10,18 @@ from lyn_tf.evaluation.rating.protocols import Protocol
 from lyn_tf.evaluation.rating.study import Plan, Study, Trial
 from lyn_tf.evaluation.reports.lineup import Lineup
 from lyn_tf.evaluation.reports.pictures import thumbnail
-from lyn_tf.evaluation.reports.systems import System, plain
+from lyn_tf.evaluation.reports.systems import System, storable_line
 
 
 def disguised(caption: str) -> str:
     """Capitals, a final stop and a data set's spacing would tell who wrote a caption."""
     text = re.sub(r" (?=[,.;:!?]|'s\b|n't\b)", "", " ".join(caption.lower().split()))
-    return plain(text.rstrip(".。"))
+    return storable_line(text.rstrip(".。"))
 
 
 def plan(lineup: Lineup, pictures: Mapping[str, Example], protocol: Protocol, size: int) -> Plan:
     """Seeds take turns. Systems that wrote the same caption share its trial."""
-    if lineup.tags:
+    if lineup.gives_tags:
         raise LynError(
             f"{lineup.outputs[0].path} gives tags, and people rate captions: give others"
         )
@@ -35,7 +35,7 @@ def plan(lineup: Lineup, pictures: Mapping[str, Example], protocol: Protocol, si
         if (picture := thumbnail(pictures.get(name), side=800, quality=85)) is None:
             continue
         image = len(images)
-        images.append((image, plain(name), picture))
+        images.append((image, storable_line(name), picture))
         humans = [disguised(text) for text in lineup.references[name]]
         rng.shuffle(humans)
         captions: dict[str | None, str] = {
@@ -63,12 +63,12 @@ def _take_turn(humans: list[str], caption: str) -> str:
     return humans[-1]
 
 
-def sources(study: Study, system: System) -> dict[Trial, tuple[int, str]]:
+def trials_of_system(study: Study, system: System) -> dict[Trial, tuple[int, str]]:
     """A system's trials, each with its seed's place and its image. Empty if it is not in the study.
 
     A system is known by its captions, since its name depends on those beside it.
     """
-    names = {plain(name): name for name in system.outputs[0].lists}
+    names = {storable_line(name): name for name in system.outputs[0].lists}
     for author, trials in study.authors.items():
         found = {}
         for trial in trials if author is not None else ():
@@ -82,7 +82,7 @@ def sources(study: Study, system: System) -> dict[Trial, tuple[int, str]]:
     return {}
 
 
-def absent(study: Study, lineup: Lineup) -> list[str]:
+def missing_systems(study: Study, lineup: Lineup) -> list[str]:
     """The study's systems that the lineup lacks."""
-    present = [list(sources(study, system)) for system in lineup.systems]
+    present = [list(trials_of_system(study, system)) for system in lineup.systems]
     return [name for name, trials in study.authors.items() if name and trials not in present]

@@ -8,15 +8,21 @@ from statistics import fmean
 import numpy as np
 
 from lyn_tf.core.errors import LynError
-from lyn_tf.evaluation.metrics.significance import LEVEL, Estimate, Sample, interval, signed_rank
-from lyn_tf.evaluation.rating.agreement import ordinal_alpha
-from lyn_tf.evaluation.rating.planning import absent, sources
+from lyn_tf.evaluation.metrics.significance import (
+    LEVEL,
+    Estimate,
+    Sample,
+    interval,
+    ordinal_alpha,
+    signed_rank,
+)
+from lyn_tf.evaluation.rating.planning import missing_systems, trials_of_system
 from lyn_tf.evaluation.rating.protocols import OVERALL, Measure
 from lyn_tf.evaluation.rating.study import Answer, Study, Trial
 from lyn_tf.evaluation.reports.comparison import Comparison
 from lyn_tf.evaluation.reports.lineup import OF_THE_MODEL
 from lyn_tf.evaluation.reports.pairs import pair_rows, verdict
-from lyn_tf.evaluation.reports.systems import plain
+from lyn_tf.evaluation.reports.systems import storable_line
 from lyn_tf.evaluation.reports.tables import Cell, Row, Table
 
 REFERENCE = "a human reference"
@@ -29,18 +35,18 @@ _Sources = Mapping[str, Mapping[Trial, tuple[int, str]]]  # by system
 
 
 def with_ratings(comparison: Comparison, study: Study) -> Comparison:
-    protocol, key, file = study.protocol, study.protocol_name, plain(study.path.name)
+    protocol, key, file = study.protocol, study.protocol_name, storable_line(study.path.name)
     if any(table.key == key for table in comparison.tables):
         raise LynError(f"{study.path} is a second {key} study: give one of each protocol")
     systems = comparison.lineup.systems
-    rated = {system.name: found for system in systems if (found := sources(study, system))}
+    rated = {system.name: found for system in systems if (found := trials_of_system(study, system))}
     if not rated:
         raise LynError(
             f"{study.path} holds the captions of none of these systems: "
             "give the runs (every seed) and the --split that `lyn rate` was given"
         )
     remarks = list(comparison.remarks)
-    if others := absent(study, comparison.lineup):
+    if others := missing_systems(study, comparison.lineup):
         remarks.append(f"{file} also rates {', '.join(others)}, whose captions are not given here.")
     answers = study.answers()
     given = _by_question(answers)
@@ -103,8 +109,8 @@ def with_ratings(comparison: Comparison, study: Study) -> Comparison:
             pairs,
             deciding=protocol.deciding,
         ),
-        _agreement(study, given),
-        _following(comparison, study, given, rated),
+        _agreement_table(study, given),
+        _correlation_table(comparison, study, given, rated),
     ]
     raters = len({answer.rater for answer in answers})
     pages = len({answer[:2] for answer in answers})
@@ -132,7 +138,7 @@ def _by_question(answers: Sequence[Answer]) -> _Given:
     return given
 
 
-def _measured(given: _Given, unit: _Unit, measure: Measure) -> list[float]:
+def _measure_values(given: _Given, unit: _Unit, measure: Measure) -> list[float]:
     answers = given[measure.question].get(unit, ())
     return [float(each in measure.counted if measure.counted else each) for each in answers]
 
@@ -140,7 +146,7 @@ def _measured(given: _Given, unit: _Unit, measure: Measure) -> list[float]:
 def _by_image(study: Study, given: _Given, units: Iterable[_Unit], measure: Measure) -> _ByImage:
     found: dict[int, list[float]] = {}
     for unit in units:
-        if values := _measured(given, unit, measure):
+        if values := _measure_values(given, unit, measure):
             found.setdefault(study.trials[unit[0]].image, []).extend(values)
     return found
 
@@ -182,7 +188,7 @@ def _summary(by_image: _ByImage, measure: Measure) -> Cell:
     return Cell(*estimate, style="share" if measure.counted else "score")
 
 
-def _agreement(study: Study, given: _Given) -> Table:
+def _agreement_table(study: Study, given: _Given) -> Table:
     rows = []
     for question in study.protocol.questions:
         shared = [
@@ -210,7 +216,9 @@ def _agreement(study: Study, given: _Given) -> Table:
     )
 
 
-def _following(comparison: Comparison, study: Study, given: _Given, rated: _Sources) -> Table:
+def _correlation_table(
+    comparison: Comparison, study: Study, given: _Given, rated: _Sources
+) -> Table:
     from scipy.stats import kendalltau
 
     places = {name: at for at, name in enumerate(comparison.lineup.references)}
@@ -224,7 +232,9 @@ def _following(comparison: Comparison, study: Study, given: _Given, rated: _Sour
             automatic |= {t.id: scores[seed, places[i]] for t, (seed, i) in rated[name].items()}
         cells = {}
         for key, measure in study.protocol.measures.items():
-            human = {t: each for t in automatic if (each := _measured(given, (t, False), measure))}
+            human = {
+                t: each for t in automatic if (each := _measure_values(given, (t, False), measure))
+            }
             ours, theirs = [automatic[t] for t in human], list(map(fmean, human.values()))
             cells["captions"] = Cell(len(human), style="count")
             if len(set(ours)) > 1 and len(set(theirs)) > 1:

@@ -26,7 +26,7 @@ class Sheet:
     fields: list[Field]
 
 
-def in_order(study: Study, rater: str) -> dict[str, Trial]:
+def trials_in_order(study: Study, rater: str) -> dict[str, Trial]:
     """Trials by their keys. An image's stay together, so stopping early leaves whole sets."""
     places = {image: _digest(study, rater, f"image {image}") for image in study.images}
     keyed = {_digest(study, rater, f"trial {id}"): trial for id, trial in study.trials.items()}
@@ -54,7 +54,9 @@ def sheet(study: Study, rater: str, key: str, trial: Trial) -> Sheet:
     return Sheet(key, trial, {letter: text for letter, (text, _) in sides.items()}, fields)
 
 
-def implied(study: Study, rater: str, trial: Trial, given: Sequence[Answer]) -> list[Answer]:
+def implied_answers(
+    study: Study, rater: str, trial: Trial, given: Sequence[Answer]
+) -> list[Answer]:
     """The answers that go without asking, where a caption is paired with itself."""
     if not trial.is_tie:
         return []

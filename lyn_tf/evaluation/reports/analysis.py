@@ -11,7 +11,7 @@ from lyn_tf.evaluation.metrics.significance import interval
 from lyn_tf.evaluation.reports.lineup import Lineup
 from lyn_tf.evaluation.reports.outputs import Output
 from lyn_tf.evaluation.reports.scoring import Scored
-from lyn_tf.evaluation.reports.systems import plain
+from lyn_tf.evaluation.reports.systems import storable_line
 from lyn_tf.evaluation.reports.tables import Cell, Row, Style, Table
 
 BINS = 5
@@ -91,7 +91,7 @@ def overlap_table(lineup: Lineup, metric: str, scores: Mapping[str, Scored]) -> 
     about = (
         f"{metric} in equal bins of images, from the least like the training set to the most. "
         f"Overlap is an image's mean cosine with its nearest training images in the features of "
-        f"{plain(source.path.resolve().name)}, "
+        f"{storable_line(source.path.resolve().name)}, "
         f"here from {overlap.min():.2f} to {overlap.max():.2f}."
     )
     return Table("overlap", "By visual overlap", about, ["system"], list(bins), rows)

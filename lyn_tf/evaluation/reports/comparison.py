@@ -14,7 +14,7 @@ from lyn_tf.evaluation.reports.analysis import (
 from lyn_tf.evaluation.reports.lineup import Lineup
 from lyn_tf.evaluation.reports.pairs import pair_rows, verdict
 from lyn_tf.evaluation.reports.scoring import LOWER_IS_BETTER, Scored, score_lineup
-from lyn_tf.evaluation.reports.systems import plain
+from lyn_tf.evaluation.reports.systems import storable_line
 from lyn_tf.evaluation.reports.tables import Cell, Row, Table
 
 _SPLIT_WORDS = {"train": "training ", "val": "validation ", "test": "test "}
@@ -60,7 +60,9 @@ def compare(
         dataclasses.replace(t, deciding=metric) for t in (_scores(lineup, scores), differences)
     ]
     tables += (
-        [tag_table(lineup)] if lineup.tags else [language_table(lineup), diversity_table(lineup)]
+        [tag_table(lineup)]
+        if lineup.gives_tags
+        else [language_table(lineup), diversity_table(lineup)]
     )
     if overlap := overlap_table(lineup, metric, scores[metric]):
         tables.append(overlap)
@@ -74,13 +76,13 @@ def compare(
         leader,
         scores,
         [table for table in tables if table.columns],
-        [plain(remark) for remark in (*lineup.remarks, *remarks)],
+        [storable_line(remark) for remark in (*lineup.remarks, *remarks)],
         verdict(f"On {metric}", metric, leader, differences.rows),
     )
 
 
 def _usual_metric(lineup: Lineup) -> str:
-    if not lineup.tags:
+    if not lineup.gives_tags:
         return "cider"
     longest = max(len(tags) for output in lineup.outputs for tags in output.lists.values())
     return "precision_at_5" if longest > 5 else "precision_at_1"  # or order would not count

@@ -66,7 +66,7 @@ def gallery(comparison: Comparison, pictures: Mapping[str, Example], size: int) 
     records = firsts[borrower].neighbors if borrower else {}
     detector = next((name for name, output in firsts.items() if output.detections), None)
     detections = firsts[detector].detections if detector else {}
-    shown = TAGS_SHOWN if lineup.tags else CAPTIONS_SHOWN
+    shown = TAGS_SHOWN if lineup.gives_tags else CAPTIONS_SHOWN
 
     def card(at: int, at_random: bool) -> Card:
         image = names[at]
@@ -87,7 +87,7 @@ def gallery(comparison: Comparison, pictures: Mapping[str, Example], size: int) 
             _places(detections.get(image, {})),
         )
 
-    return list(itertools.starmap(card, _chosen(list(scores.values()), size).items()))
+    return list(itertools.starmap(card, _choose_images(list(scores.values()), size).items()))
 
 
 def _places(found: Mapping[str, Any]) -> list[Place]:
@@ -101,7 +101,7 @@ def _places(found: Mapping[str, Any]) -> list[Place]:
     return list(itertools.starmap(Place, places.items()))
 
 
-def _chosen(scores: Sequence[np.ndarray], size: int) -> dict[int, bool]:
+def _choose_images(scores: Sequence[np.ndarray], size: int) -> dict[int, bool]:
     """Image to whether it was drawn at random. Half are; the rest most divide some two systems."""
     drawn = np.random.default_rng(0).permutation(len(scores[0])).tolist()
     if len(drawn) <= size or len(scores) == 1:

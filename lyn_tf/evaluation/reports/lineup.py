@@ -15,7 +15,7 @@ from lyn_tf.evaluation.metrics.matching import match_results
 from lyn_tf.evaluation.metrics.results import read_results
 from lyn_tf.evaluation.metrics.submission import read_submission
 from lyn_tf.evaluation.reports.outputs import Output, Texts, is_evaluated, read_run
-from lyn_tf.evaluation.reports.systems import System, group
+from lyn_tf.evaluation.reports.systems import System, group_by_system
 from lyn_tf.runs import Run
 from lyn_tf.runs.choice import what_auto_picked
 
@@ -39,8 +39,8 @@ class Lineup:
         return [output for system in self.systems for output in system.outputs]
 
     @property
-    def tags(self) -> bool:
-        return self.outputs[0].tags
+    def gives_tags(self) -> bool:
+        return self.outputs[0].gives_tags
 
 
 def read_lineup(
@@ -75,15 +75,15 @@ def read_lineup(
     with_pictures = [output for output in whole if output.pictures]
     for output in with_pictures[1:]:
         if output.pictures != with_pictures[0].pictures:
-            raise _different(
+            raise _different_tests(
                 with_pictures[0], output, "their names are alike, but not the pictures"
             )
     if human := next((output for output in outputs if output.held_out), None):
-        outputs = _beside(human, outputs, remarks)
+        outputs = _against_held_out(human, outputs, remarks)
     shared = dict(sorted((human or outputs[0]).references.items()))
     if len(shared) < 2:
         raise LynError(f"{paths[0]} has only one image, which can show nothing: score more images")
-    systems = group(outputs, names or {})
+    systems = group_by_system(outputs, names or {})
     for system in systems:
         if (run := system.outputs[0].run) and (picked := what_auto_picked(run.description.config)):
             remarks.append(f"For {system.name}, {picked}")
@@ -115,31 +115,33 @@ def _read_file(
             raise LynError(f"{source} has no split {split!r}: choose from {', '.join(SPLITS)}")
         submission = read_submission(str(path), source, reading, split)
         remarks += [f"{path.name}: {note}" for note in submission.notes]
-        return Output(path, _cut(submission.lists), submission.references, submission.task)
+        return Output(
+            path, _truncate_lists(submission.lists), submission.references, submission.task
+        )
     if example is None:
         raise LynError(f"{path} is a results file, which has no references: give --references")
     examples = [
         Example(name, "", (), aliases=(example.ids.get(name, name),)) for name in example.lists
     ]
     results = read_results(path, reading.encoding, example.task)
-    matched = match_results(results, examples)
-    if matched.unknown:
-        others = len({result.image for result in matched.unknown})
+    matched, unknown = match_results(results, examples)
+    if unknown:
+        others = len({result.image for result in unknown})
         remarks.append(f"{path.name}: images left out, as the runs lack them: {others:,}.")
-    known = {name: example.references[name] for name in matched.lists}
-    return Output(path, _cut(matched.lists), known, example.task)
+    known = {name: example.references[name] for name in matched}
+    return Output(path, _truncate_lists(matched), known, example.task)
 
 
-def _cut(lists: Texts) -> Texts:
+def _truncate_lists(lists: Texts) -> Texts:
     return {name: texts[:LIST_LENGTH] for name, texts in lists.items()}
 
 
 def _check_same_test(one: Output, other: Output) -> None:
-    if one.tags != other.tags:
-        raise _different(one, other, "one gives tags and the other captions")
+    if one.gives_tags != other.gives_tags:
+        raise _different_tests(one, other, "one gives tags and the other captions")
     if odd := one.references.keys() ^ other.references.keys():
         name = min(odd)
-        raise _different(
+        raise _different_tests(
             one,
             other,
             f"they have {len(one.references):,} and {len(other.references):,} images, "
@@ -147,10 +149,10 @@ def _check_same_test(one: Output, other: Output) -> None:
         )
     for name, texts in one.references.items():
         if sorted(texts) != sorted(other.references[name]):
-            raise _different(one, other, f"they have other references for {name!r}")
+            raise _different_tests(one, other, f"they have other references for {name!r}")
 
 
-def _beside(human: Output, outputs: Sequence[Output], remarks: list[str]) -> list[Output]:
+def _against_held_out(human: Output, outputs: Sequence[Output], remarks: list[str]) -> list[Output]:
     """Sets every output against the references that `human` left, and drops its stale scores."""
     kept = []
     for output in outputs:
@@ -161,8 +163,10 @@ def _beside(human: Output, outputs: Sequence[Output], remarks: list[str]) -> lis
                 remarks.append(f"{output.path.name} is left out: it holds out other references.")
             continue
         for name, texts in human.references.items():
-            if output.tags != human.tags or Counter(texts) - Counter(output.references.get(name)):
-                raise _different(human, output, f"they have other references for {name!r}")
+            if output.gives_tags != human.gives_tags or Counter(texts) - Counter(
+                output.references.get(name)
+            ):
+                raise _different_tests(human, output, f"they have other references for {name!r}")
         per_image = {
             name: {key: scores[key] for key in OF_THE_MODEL if key in scores}
             for name, scores in output.per_image.items()
@@ -183,7 +187,7 @@ def _beside(human: Output, outputs: Sequence[Output], remarks: list[str]) -> lis
     return kept
 
 
-def _different(one: Output, other: Output, why: str) -> LynError:
+def _different_tests(one: Output, other: Output, why: str) -> LynError:
     return LynError(
         f"{one.path} and {other.path} were scored on different test sets ({why}): "
         "evaluate both on the same data, or leave one out"

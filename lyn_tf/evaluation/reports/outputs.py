@@ -36,7 +36,7 @@ class Output:
     folder: Path | None = None  # of the evaluation
 
     @property
-    def tags(self) -> bool:
+    def gives_tags(self) -> bool:
         return self.task.is_tagging
 
     def best(self, image: str) -> str:
@@ -65,7 +65,11 @@ class Output:
     @cached_property
     def ids(self) -> dict[str, str]:
         """What a COCO results file calls each image."""
-        if self.tags or self.folder is None or not (path := self.folder / "results.json").is_file():
+        if (
+            self.gives_tags
+            or self.folder is None
+            or not (path := self.folder / "results.json").is_file()
+        ):
             return {}
         with _reading(path):
             found = (str(record["image_id"]) for record in json.loads(path.read_bytes()))

@@ -50,14 +50,16 @@ def verdict(opening: str, measure: str, leader: str, rows: Sequence[Row]) -> str
     if beaten:
         worst = p_text(max(beaten.values()))
         worst = worst.replace("p =", "largest p =") if len(beaten) > 1 else worst
-        parts.append(f"{leader} is better than {listed(list(beaten), 'and')} ({worst})")
+        parts.append(f"{leader} is better than {join_names(list(beaten), 'and')} ({worst})")
     if level:
-        parts.append(f"the data cannot tell {leader} from {listed(level, 'or')}")
+        parts.append(f"the data cannot tell {leader} from {join_names(level, 'or')}")
     parts += [f"{other} is better than {leader} ({p_text(p)})" for other, p in ahead.items()]
     if untested or not parts:
-        parts.append(f"{leader} has no test against {listed(untested, 'or') or 'another system'}")
+        parts.append(
+            f"{leader} has no test against {join_names(untested, 'or') or 'another system'}"
+        )
     return f"{opening}, {'; '.join(parts)}."
 
 
-def listed(names: Sequence[str], joint: str) -> str:
+def join_names(names: Sequence[str], joint: str) -> str:
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

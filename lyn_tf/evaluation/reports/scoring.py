@@ -34,7 +34,7 @@ class Scored:
 
 
 def comparable_metrics(lineup: Lineup) -> tuple[str, ...]:
-    return _OF_TAGS if lineup.tags else _OF_CAPTIONS
+    return _OF_TAGS if lineup.gives_tags else _OF_CAPTIONS
 
 
 def score_lineup(
@@ -64,7 +64,7 @@ def _score_system(
     system: System, lineup: Lineup, keys: Sequence[str], computable: Sequence[str]
 ) -> dict[str, Scored]:
     images = list(lineup.references)
-    seeds = [_completed(output, computable) for output in system.outputs]
+    seeds = [_saved_or_computed_scores(output, computable) for output in system.outputs]
     found = {}
     if orders := [key for key in keys if key in BLEU]:
         truths = [list(map(tokenize, texts)) for texts in lineup.references.values()]
@@ -97,10 +97,10 @@ def _bleu_sample(rows: np.ndarray, order: int, seeds: tuple[int, ...]) -> Sample
     return Sample(rows, lambda sums: bleu(sums)[..., order], seeds)
 
 
-def _completed(output: Output, keys: Sequence[str]) -> Scores:
+def _saved_or_computed_scores(output: Output, keys: Sequence[str]) -> Scores:
     """The saved scores, and those of `keys` that are not saved and need only the text."""
     saved = {key for scores in output.per_image.values() for key in scores}
-    of_text = TAG_METRICS if output.tags else CAPTION_METRICS
+    of_text = TAG_METRICS if output.gives_tags else CAPTION_METRICS
     lacking = [key for key in keys if key in of_text and key not in (*saved, *BLEU)]
     fresh = (
         score_lists(output.task, output.lists, output.references, lacking) if lacking else Scores()

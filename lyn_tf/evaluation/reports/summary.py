@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyn_tf.evaluation.reports.comparison import Comparison
-from lyn_tf.evaluation.reports.pairs import listed
+from lyn_tf.evaluation.reports.pairs import join_names
 from lyn_tf.evaluation.reports.scoring import LOWER_IS_BETTER
 from lyn_tf.evaluation.reports.tables import Cell
 
@@ -36,7 +36,6 @@ class Summary:
     """`gaps` has one entry for each system that the leader was tested against."""
 
     headline: str
-    leader: str
     gaps: list[Gap]
 
 
@@ -48,7 +47,7 @@ def summarize(comparison: Comparison) -> Summary:
         for row in rows
         if leader in row.labels and comparison.metric in row.cells
     ]
-    return Summary(_headline(comparison, gaps), leader, gaps)
+    return Summary(_headline(comparison, gaps), gaps)
 
 
 def _gap(comparison: Comparison, rival: str, tested: Cell) -> Gap:
@@ -75,8 +74,8 @@ def _headline(comparison: Comparison, gaps: list[Gap]) -> str:
     if not rivals:
         return f"There is no other program to rank {leader} against."
     if level := [gap.rival for gap in tested if not gap.is_clear]:
-        return f"No clear winner: {listed([leader, *level], 'and')} are too close to call."
+        return f"No clear winner: {join_names([leader, *level], 'and')} are too close to call."
     if untested := sorted(rivals - {gap.rival for gap in tested}):
-        return f"No clear winner: {leader} cannot be tested against {listed(untested, 'or')}."
+        return f"No clear winner: {leader} cannot be tested against {join_names(untested, 'or')}."
     best = "does better than " + tested[0].rival if len(tested) == 1 else "does best"
     return f"{leader} {best}, by a {tested[0].size} margin."

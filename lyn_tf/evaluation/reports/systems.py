@@ -26,7 +26,7 @@ class System:
         return self.outputs[0].held_out
 
 
-def group(outputs: Sequence[Output], given: Mapping[Path, str]) -> list[System]:
+def group_by_system(outputs: Sequence[Output], given: Mapping[Path, str]) -> list[System]:
     """In the order given. A seed that comes twice is no new evidence, so it stands apart.
 
     `given` has names for some paths.
@@ -50,10 +50,10 @@ def group(outputs: Sequence[Output], given: Mapping[Path, str]) -> list[System]:
     for longer in choices[1:]:
         uses = Counter(names)
         names = [new if uses[name] > 1 else name for name, new in zip(names, longer, strict=True)]
-    return [System(plain(name), each) for name, each in zip(names, groups, strict=True)]
+    return [System(storable_line(name), each) for name, each in zip(names, groups, strict=True)]
 
 
-def plain(text: str) -> str:
+def storable_line(text: str) -> str:
     """One line that any file can hold, even of a file name that is not UTF-8."""
     return printable(text).encode(errors="backslashreplace").decode()
 

@@ -79,8 +79,8 @@ class Table:
     deciding: str | None = None
 
     def __post_init__(self) -> None:
-        filled = [key for key in self.columns if any(key in row.cells for row in self.rows)]
-        object.__setattr__(self, "columns", filled)
+        with_cells = [key for key in self.columns if any(key in row.cells for row in self.rows)]
+        object.__setattr__(self, "columns", with_cells)
 
 
 def p_text(p: float) -> str:

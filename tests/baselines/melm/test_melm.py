@@ -8,7 +8,7 @@ from servers import b64, through_c_api
 
 from lyn_tf import Config, fit, load
 from lyn_tf.data.scenes import scene
-from lyn_tf.evaluation.reports import compare_runs
+from lyn_tf.evaluation.reports.writing import compare_runs
 from lyn_tf.runs import Run
 
 SETTINGS = TINY | {"method": "melm", "max_images": 24, "min_count": 1}

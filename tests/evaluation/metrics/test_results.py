@@ -41,8 +41,8 @@ def example(name, *aliases):
 def test_every_layout_reads_the_same(tmp_path, text, encoding):
     path = tmp_path / "results"
     path.write_bytes(text.encode(encoding))
-    matched = match_results(read_results(path), [example("a.jpg"), example("b.jpg")])
-    assert matched.lists == {record["image"]: record["captions"] for record in LISTS}
+    lists, _ = match_results(read_results(path), [example("a.jpg"), example("b.jpg")])
+    assert lists == {record["image"]: record["captions"] for record in LISTS}
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ EXAMPLES = [
 def test_ids(tmp_path, image, name):
     path = tmp_path / "results.json"
     path.write_text(json.dumps([{"image_id": image, "caption": "x"}]))
-    matched = match_results(read_results(path), EXAMPLES)
-    assert matched.lists == ({name: ["x"]} if name else {})
-    assert len(matched.unknown) == (name is None)
+    lists, unknown = match_results(read_results(path), EXAMPLES)
+    assert lists == ({name: ["x"]} if name else {})
+    assert len(unknown) == (name is None)
 
 
 def test_an_ambiguous_id_is_refused():

@@ -11,7 +11,7 @@ from scipy import stats
 from lyn_tf.app.cli import main
 from lyn_tf.core.web import Access
 from lyn_tf.evaluation.metrics import score_captions
-from lyn_tf.evaluation.rating.agreement import ordinal_alpha
+from lyn_tf.evaluation.metrics.significance import ordinal_alpha
 from lyn_tf.evaluation.rating.pages import application
 from lyn_tf.evaluation.rating.study import Answer
 

@@ -12,12 +12,12 @@ from PIL import Image
 
 from lyn_tf.app.cli import main
 from lyn_tf.data import Example
-from lyn_tf.evaluation.reports import compare_runs
 from lyn_tf.evaluation.reports.comparison import compare
 from lyn_tf.evaluation.reports.gallery import gallery
 from lyn_tf.evaluation.reports.lineup import read_lineup
 from lyn_tf.evaluation.reports.pictures import thumbnail
 from lyn_tf.evaluation.reports.tables import p_text
+from lyn_tf.evaluation.reports.writing import compare_runs
 
 NAME = HOSTILE.replace("/", "")
 

@@ -2,7 +2,7 @@ import pytest
 from evaluation.reports.browsing import WIDTHS, browser_page, fits, pictures_show
 from evaluation.reports.made_runs import HOSTILE, guesses, write_hostile, write_human, write_run
 
-from lyn_tf.evaluation.reports import compare_runs
+from lyn_tf.evaluation.reports.writing import compare_runs
 
 pytestmark = [pytest.mark.slow, pytest.mark.ci]
 
