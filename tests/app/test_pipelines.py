@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from formats import WRITERS
-from helpers import TINY, flags
+from helpers import TINY, flags, write_scenes
 
 from lyn_tf.app.cli import main
 from lyn_tf.app.pipelines.pipeline import read_pipeline
@@ -86,6 +86,24 @@ def test_a_mistake_is_told_before_anything_runs(text, cause, capsys):
     assert main(["run", "bad.toml"]) == 2
     err = capsys.readouterr().err
     assert err.count("\n") == 1 and "bad.toml" in err and cause in err and not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("data", "typed", "expected"),
+    [
+        ("[['one', 'two'], 'one']", [], [{"data": "one + two"}, {"data": "one"}]),
+        ("'one'", ["--data", "one", "--data", "two"], [{"method": "frequency"}]),
+    ],
+)
+def test_several_sources_that_are_read_as_one_set_are_one_row(data, typed, expected, capsys):
+    for name in write_scenes(Path("all"), 40):
+        Path(folder := "one" if name < "scene020" else "two").mkdir(exist_ok=True)
+        Path("all", name).rename(Path(folder, name))
+        Path(folder, name).with_suffix(".txt").write_text("red, round")
+    settings = "task = 'tags'\nmethod = 'frequency'\nencoder = 'builtin'"
+    Path("grid.toml").write_text(f"data = {data}\n{settings}\n[[evaluation]]\nsplit = 'val'")
+    assert main(["run", "grid.toml", "--json", *typed]) == 0
+    assert [row["settings"] for row in json.loads(capsys.readouterr().out)["val"]] == expected
 
 
 def test_the_projects_pipelines_read_and_share_their_runs():

@@ -65,6 +65,8 @@ def read_pipeline(path: Path, out: Path, root: Path | None, overrides: dict[str,
     common, root = read_settings(path), root or path.parent
     if not common:
         raise LynError(f"{path} holds no settings: write lines such as seed = [0, 1, 2]")
+    # A flag that is given twice names the parts of one value, and spans no grid.
+    overrides = {name: tuple(v) if isinstance(v, list) else v for name, v in overrides.items()}
     try:
         variants, evaluations, plots = (_tables(common, key) for key in _TABLES)
         runs: list[Planned] = []

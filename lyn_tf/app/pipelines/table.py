@@ -96,7 +96,9 @@ def table_of_scores(
     scored: Sequence[tuple[Planned, dict[str, Any]]], metrics: Sequence[str]
 ) -> Table:
     def value(run: Planned, name: str) -> Any:
-        return run.config.method if name == "method" else run.settings.get(name)
+        """Several sources that are read as one set share a cell."""
+        found = run.config.method if name == "method" else run.settings.get(name)
+        return " + ".join(found) if isinstance(found, list | tuple) else found
 
     given = dict.fromkeys(name for run, _ in scored for name in run.settings if name not in SEEDS)
     varying = [name for name in given if len({value(run, name) for run, _ in scored}) > 1]
