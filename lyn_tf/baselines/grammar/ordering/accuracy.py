@@ -41,11 +41,8 @@ def held_out_credits(
     credits: dict[str, list[np.ndarray]] = {kind.name: [] for kind in kinds}
     with progress("Evaluating", count * len(kinds)) as advance:
         for training, test in splits:
-            phrases, lexicon, held_out = (
-                phrases_of(training),
-                lexicon_of(training),
-                phrases_of(test),
-            )
+            phrases, lexicon = phrases_of(training), lexicon_of(training)
+            held_out = phrases_of(test)
             for kind in kinds:
                 credits[kind.name].append(kind.fit(phrases, lexicon).credits(held_out))
                 advance(1)

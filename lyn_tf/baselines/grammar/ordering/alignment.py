@@ -5,9 +5,10 @@ features. Shapes: B phrases, N modifiers, C columns, F features, K features of a
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -25,9 +26,8 @@ def features_of(word: str, lexicon: Lexicon) -> list[str]:
     """The first is the same for every word, and so scores filling a column over leaving a gap."""
     values = {"filled": "", "word": word, "stem": word.removesuffix(suffix(word))}
     values |= {"prefix": word[:3], "length": str(min(len(word), 12)), "shape": shape(word)}
-    values |= {f"suffix{size}": word[-size:] for size in (1, 2, 3, 4)} | {
-        "tag": lexicon.get(word, "")
-    }
+    values |= {f"suffix{size}": word[-size:] for size in (1, 2, 3, 4)}
+    values["tag"] = lexicon.get(word, "")
     return [f"{kind}={value}" for kind, value in values.items()]
 
 
@@ -48,14 +48,18 @@ def best_columns(table: np.ndarray) -> list[int]:
     return columns[:0:-1]
 
 
+@dataclass(eq=False)
 class AlignmentOrderer(Orderer):
     """`weights` is [F + 1, C]. Its last row is zero, for the features that training lacked."""
 
     name = "alignment"
+    features: list[str]
+    lexicon: Lexicon
+    weights: np.ndarray
 
-    def __init__(self, features: list[str], lexicon: Lexicon, weights: Any) -> None:
-        self.features, self._lexicon, self.weights = features, lexicon, np.array(weights, float)
-        self._rows = {feature: row for row, feature in enumerate(features)}
+    def __post_init__(self) -> None:
+        self.weights = np.array(self.weights, float)
+        self._rows = {feature: row for row, feature in enumerate(self.features)}
 
     @classmethod
     def fit(cls, phrases: Sequence[Phrase], lexicon: Lexicon) -> Self:
@@ -66,13 +70,6 @@ class AlignmentOrderer(Orderer):
         model.weights[:-1] = averaged_perceptron(most_likely(features, examples), examples)
         return model
 
-    def state(self) -> dict[str, Any]:
-        return {
-            "features": self.features,
-            "lexicon": self._lexicon,
-            "weights": self.weights.tolist(),
-        }
-
     def scores(self, phrases: Sequence[Phrase]) -> np.ndarray:
         words = {word for phrase in phrases for word in phrase.modifiers}
         own = {word: self.weights[self.rows([word])[0]].sum(0) for word in words}
@@ -81,7 +78,7 @@ class AlignmentOrderer(Orderer):
 
     def rows(self, words: Sequence[str]) -> np.ndarray:
         """The rows of `weights` that each word has, [N, K]."""
-        features = (features_of(word, self._lexicon) for word in words)
+        features = (features_of(word, self.lexicon) for word in words)
         return np.array([[self._rows.get(each, -1) for each in own] for own in features])
 
 
@@ -93,19 +90,19 @@ def most_likely(features: list[str], examples: list[np.ndarray]) -> np.ndarray:
     kinds = np.unique([feature.partition("=")[0] for feature in features], return_inverse=True)[1]
     overall = np.bincount(np.concatenate(examples).ravel()) / sum(map(len, examples))
     prior_mass = PRIOR * np.bincount(kinds)[kinds]  # the prior's mass for each feature's kind
-    counts, filled = np.zeros((len(features), COLUMNS)), np.zeros(COLUMNS)
+    counts, column_sizes = np.zeros((len(features), COLUMNS)), np.zeros(COLUMNS)
     constant = examples[0][0, 0]
 
     def weights(rows: np.ndarray, phrases: int) -> np.ndarray:
         share, prior = overall[rows][..., None], prior_mass[rows][..., None]
-        ratios = (counts[rows] + prior * share) / (filled + prior) / share
-        ratios[rows == constant] = (filled + PRIOR) / (phrases - filled + PRIOR)
+        ratios = (counts[rows] + prior * share) / (column_sizes + prior) / share
+        ratios[rows == constant] = (column_sizes + PRIOR) / (phrases - column_sizes + PRIOR)
         return np.log(ratios)
 
     for done, rows in enumerate(sorted(examples, key=len, reverse=True)):
         columns = best_columns(alignment_table(weights(rows, done).sum(1)))
         counts[rows, np.array(columns)[:, None]] += 1
-        filled[columns] += 1
+        column_sizes[columns] += 1
     return weights(np.arange(len(features)), len(examples))
 
 

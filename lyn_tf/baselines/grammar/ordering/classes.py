@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lyn_tf.baselines.grammar.ordering.words import Lexicon
 POSITIONS = 4  # counted outward from the noun; any further one counts as the last
 
 
+@dataclass(eq=False)
 class ClassOrderer(Orderer):
     """A word's class is the nearest and the furthest position that it prefers: one of nine.
 
@@ -21,9 +23,7 @@ class ClassOrderer(Orderer):
     """
 
     name = "class"
-
-    def __init__(self, classes: dict[str, list[int]]) -> None:
-        self.classes = classes
+    classes: dict[str, list[int]]
 
     @classmethod
     def fit(cls, phrases: Sequence[Phrase], lexicon: Lexicon) -> Self:
@@ -37,9 +37,6 @@ class ClassOrderer(Orderer):
             if preferred and max(preferred) - min(preferred) < POSITIONS - 1:
                 classes[word] = [min(preferred), max(preferred)]
         return cls(classes)
-
-    def state(self) -> dict[str, Any]:
-        return {"classes": self.classes}
 
     def scores(self, phrases: Sequence[Phrase]) -> np.ndarray:
         return -np.array([self._cost(phrase.modifiers) for phrase in phrases], float)

@@ -6,8 +6,9 @@ Shapes: B phrases, N modifiers, S states, V symbols.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -21,15 +22,19 @@ PATIENCE, MOST_ITERATIONS = 5, 50
 HELD_OUT = 10  # one phrase in so many
 
 
+@dataclass(eq=False)
 class HmmOrderer(Orderer):
     """`emissions` is [V + 1, S]. Its last row is for an unknown-word class that training lacked."""
 
     name = "hmm"
+    symbols: list[str]
+    lexicon: Lexicon
+    emissions: np.ndarray
+    moves: np.ndarray
 
-    def __init__(self, symbols: list[str], lexicon: Lexicon, emissions: Any, moves: Any) -> None:
-        self.symbols, self._known, self._lexicon = symbols, frozenset(symbols), lexicon
-        self._rows = {each: row for row, each in enumerate(symbols)}
-        self.emissions, self.moves = np.array(emissions, float), np.array(moves, float)
+    def __post_init__(self) -> None:
+        self._rows = {each: row for row, each in enumerate(self.symbols)}
+        self.emissions, self.moves = np.array(self.emissions, float), np.array(self.moves, float)
 
     @classmethod
     def uniform(cls, phrases: Sequence[Phrase], lexicon: Lexicon, states: int = STATES) -> Self:
@@ -70,7 +75,7 @@ class HmmOrderer(Orderer):
             emitted, moved = model.expected_counts(batches)
             emissions = (emitted + EMISSION_PRIOR) / (emitted + EMISSION_PRIOR).sum(0)
             moves = _normalized_moves(moved + MOVE_PRIOR) if with_moves else model.moves
-            model = type(self)(self.symbols, self._lexicon, emissions, moves)
+            model = replace(self, emissions=emissions, moves=moves)
 
     def expected_counts(self, batches: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The E-step, by forward-backward: counts in the shapes of `emissions` and `moves`."""
@@ -90,10 +95,6 @@ class HmmOrderer(Orderer):
                 backward = onward @ inner.T
         return emitted, moved
 
-    def state(self) -> dict[str, Any]:
-        tables = {"emissions": self.emissions.tolist(), "moves": self.moves.tolist()}
-        return {"symbols": self.symbols, "lexicon": self._lexicon} | tables
-
     def scores(self, phrases: Sequence[Phrase]) -> np.ndarray:
         return np.log(self._forward(self.rows(phrases))[-1] @ self.moves[1:-1, 0])
 
@@ -102,7 +103,7 @@ class HmmOrderer(Orderer):
         return np.array([[self._row(word) for word in phrase.modifiers] for phrase in phrases])
 
     def _row(self, word: str) -> int:
-        return self._rows.get(symbol(word, self._known, self._lexicon), -1)
+        return self._rows.get(symbol(word, self._rows, self.lexicon), -1)
 
     def _forward(self, rows: np.ndarray) -> list[np.ndarray]:
         """For each modifier, the probability of the words so far and of its state, [B, S]."""

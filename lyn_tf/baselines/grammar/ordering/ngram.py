@@ -3,7 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -68,26 +69,25 @@ def discounts(seen: Counter[int]) -> tuple[float, ...]:
     return found if min(found) > 0 else FALLBACK_DISCOUNTS
 
 
+@dataclass(eq=False)
 class NgramOrderer(Orderer):
     """Scores `<s> modifiers noun </s>`. It keeps the training phrases, and counts them again."""
 
     name = "ngram"
+    phrases: list[list[str]]
+    lexicon: Lexicon
 
-    def __init__(self, phrases: list[list[str]], lexicon: Lexicon) -> None:
-        self._phrases, self._lexicon = phrases, lexicon
-        self._known = repeated(word for words in phrases for word in words)
-        self._model = KneserNey(map(self._symbols, phrases))
+    def __post_init__(self) -> None:
+        self._known = repeated(word for words in self.phrases for word in words)
+        self._model = KneserNey(map(self._symbols, self.phrases))
 
     @classmethod
     def fit(cls, phrases: Sequence[Phrase], lexicon: Lexicon) -> Self:
         return cls([[*phrase.modifiers, phrase.noun] for phrase in phrases], lexicon)
-
-    def state(self) -> dict[str, Any]:
-        return {"phrases": self._phrases, "lexicon": self._lexicon}
 
     def scores(self, phrases: Sequence[Phrase]) -> np.ndarray:
         symbols = (self._symbols([*phrase.modifiers, phrase.noun]) for phrase in phrases)
         return np.array(list(map(self._model.log_probability, symbols)))
 
     def _symbols(self, words: Sequence[str]) -> list[str]:
-        return [symbol(word, self._known, self._lexicon) for word in words]
+        return [symbol(word, self._known, self.lexicon) for word in words]

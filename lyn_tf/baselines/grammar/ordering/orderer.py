@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from itertools import permutations
 from typing import Any, ClassVar, Self
 
@@ -16,8 +17,9 @@ Order = tuple[str, ...]
 _TIE = 1e-9  # scores that differ by less were only summed in another order
 
 
+@dataclass(eq=False)
 class Orderer(ABC):
-    """A model of the order of modifiers. Its constructor takes the values of `state`."""
+    """A model of the order of modifiers. A subclass's fields are what its file stores."""
 
     name: ClassVar[str]
 
@@ -26,9 +28,10 @@ class Orderer(ABC):
     def fit(cls, phrases: Sequence[Phrase], lexicon: Lexicon) -> Self:
         """Learns from the phrases and the lexicon of one text."""
 
-    @abstractmethod
     def state(self) -> dict[str, Any]:
-        """All that it has learned, as JSON."""
+        """All that it has learned, as JSON. The constructor takes these values."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in values.items()}
 
     @abstractmethod
     def scores(self, phrases: Sequence[Phrase]) -> np.ndarray:

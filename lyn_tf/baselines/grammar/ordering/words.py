@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from lyn_tf.baselines.grammar.conllu import Sentence
 
@@ -49,6 +49,6 @@ def repeated(words: Iterable[str]) -> frozenset[str]:
     return frozenset(word for word, count in Counter(words).items() if count > 1)
 
 
-def symbol(word: str, known: frozenset[str], lexicon: Lexicon) -> str:
+def symbol(word: str, known: Container[str], lexicon: Lexicon) -> str:
     """A known word itself, and for any other its unknown-word class, such as `<UNK JJ al>`."""
     return word if word in known else f"<UNK {lexicon.get(word) or shape(word)} {suffix(word)}>"
