@@ -97,12 +97,12 @@ def table(best: dict[str, list[str]], references: Mapping[str, Sequence[str]]) -
 
 def milliseconds(predictor: Any, scenes: Iterable[Scene]) -> tuple[float, float]:
     """The mean and the greatest processor time from a scene to its whole list."""
-    from lyn_tf.baselines.grammar.generation import written
+    from lyn_tf.baselines.grammar.generation import captions_of
 
     times = []
     for scene in scenes:
         start = time.thread_time()
-        written(predictor.generator, scene, predictor.count)
+        captions_of(predictor.generator, scene, predictor.count)
         times.append(1000 * (time.thread_time() - start))
     return float(np.mean(times)), max(times)
 

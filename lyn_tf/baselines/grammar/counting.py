@@ -138,9 +138,8 @@ class _Tree:
         if at in self.verbs:
             return VERB, self.verbs[at]
         word = self.words[at]
-        return MODIFIER if word.relation in _MODIFYING or word.part == "ADJ" else OTHER, self.forms[
-            at
-        ]
+        modifies = word.relation in _MODIFYING or word.part == "ADJ"
+        return MODIFIER if modifies else OTHER, self.forms[at]
 
     def _of_noun(self, at: int) -> Iterator[tuple[str, str, str]]:
         noun, plural = self.nouns[at], at in self.plural

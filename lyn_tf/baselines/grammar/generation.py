@@ -4,6 +4,7 @@ import hashlib
 import json
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from lyn_tf.baselines.grammar.word_scenes import CHOICES, WordScenes
 from lyn_tf.baselines.grammar.wordnet import load_wordnet
 from lyn_tf.baselines.melm import stages
 from lyn_tf.baselines.melm.detector import Detector, said_words
-from lyn_tf.baselines.melm.stages import new_detector, train_detector
 from lyn_tf.baselines.melm.tagging import AT_ONCE, word_scores
 from lyn_tf.captions.decoding.rules import FIRST_WORD
 from lyn_tf.core.console import progress, say
@@ -36,7 +36,7 @@ from lyn_tf.methods.training_index import untrained_projection
 from lyn_tf.pretrained.features import Features
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
-from lyn_tf.runs.weights import Arrays, assign, by_path, prefixed, under
+from lyn_tf.runs.weights import Arrays
 
 VERSION = 1  # of the JSON that a run keeps among its arrays
 MOST_TUNED_ON, MOST_ROUNDS = 500, 3
@@ -46,35 +46,33 @@ Options = Mapping[str, Any]
 network_to_tune = stages.network_to_tune  # the word detectors
 
 
+@dataclass
 class FromFile:
     """Describes the objects of `--detections`."""
 
-    def __init__(self, generator: Generator, found: Detections, count: int) -> None:
-        self.generator, self.found, self.count = generator, found, count
+    generator: Generator
+    found: Detections
+    count: int
 
     def predict_named(self, examples: Sequence[Example]) -> list[Prediction]:
-        return [written(self.generator, self.found.scene_of(e), self.count) for e in examples]
+        return [captions_of(self.generator, self.found.scene_of(e), self.count) for e in examples]
 
 
+@dataclass
 class FromWords:
     """Describes what the run's word detectors find."""
 
-    def __init__(
-        self,
-        generator: Generator,
-        detector: Detector,
-        words: WordScenes,
-        options: Options,
-        count: int,
-    ) -> None:
-        self.generator, self.detector, self.words = generator, detector, words
-        self.options, self.count = options, count
+    generator: Generator
+    detector: Detector
+    words: WordScenes
+    options: Options
+    count: int
 
     def scenes(self, features: Features) -> Iterator[Scene]:
         return (self.words.scene(*each, self.options) for each in _detect(self.detector, features))
 
     def predict(self, features: Features) -> list[Prediction]:
-        return [written(self.generator, scene, self.count) for scene in self.scenes(features)]
+        return [captions_of(self.generator, scene, self.count) for scene in self.scenes(features)]
 
     def detections(self, features: Features) -> list[Prediction]:
         found = []
@@ -91,7 +89,7 @@ class FromWords:
         return found
 
 
-def written(generator: Generator, scene: Scene, count: int) -> Prediction:
+def captions_of(generator: Generator, scene: Scene, count: int) -> Prediction:
     """Where two trees have the same words, the better one is kept."""
     found: dict[str, Any] = {}
     for score, tree in generator.generate(scene, count) if scene.objects else ():
@@ -112,24 +110,23 @@ def train(job: Job) -> None:
     run, config, arrays = job.run, job.config, untrained_projection(job.train.features)
     state = _statistics(job) if job.cluster.is_chief else {}
     if not config.detections:
-        regions = len(job.train.features.load(0)) - 1 if run.description.encoder else 0
-        arrays |= {"grid": np.asarray(regions)} | prefixed("detector", train_detector(job, regions))
+        arrays |= stages.detector_arrays(job)
     if job.cluster.is_chief:
         inputs = [json.dumps(state).encode(), *(arrays[name].tobytes() for name in sorted(arrays))]
-        _once(run, inputs, lambda: _tuned(job, state, arrays), arrays)
+        _save_unless_current(run, inputs, lambda: _tune_options(job, state, arrays), arrays)
 
 
 def load(run: Run) -> FromFile | FromWords:
     config, arrays = run.config, run.best()
-    saved = _unpacked(run, arrays)
+    saved = _stored_grammar(run, arrays)
     statistics = Statistics(**saved["statistics"])
-    generator = _kind(config)(statistics, **saved["options"])
+    generator = _generator_class(config)(statistics, **saved["options"])
     if config.detections:
         return FromFile(generator, _detections(config), config.beam_size)
     if "grid" not in arrays:
         raise LynError(f"{run.path} has no word detectors: give --detections PATH")
-    detector = _detector(run, arrays)
-    words = WordScenes(statistics, _words(run, detector), saved["synonyms"])
+    detector = stages.load_detector(run, arrays)
+    words = WordScenes(statistics, _detector_words(run, detector), saved["synonyms"])
     return FromWords(generator, detector, words, saved["options"], config.beam_size)
 
 
@@ -149,7 +146,8 @@ def coordinate_ascent(
 
 def _statistics(job: Job) -> dict[str, Any]:
     """Kept in a run of its own, so that a resumed run parses nothing again."""
-    config, texts, corpus = job.config, _texts(job.train.examples), _corpus(job.config)
+    config, corpus = job.config, _corpus(job.config)
+    texts = [text for example in job.train.examples for text in example.annotations]
 
     def count() -> dict[str, Any]:
         captions = read_captions(job.dataset, corpus, config.encoding)
@@ -160,21 +158,21 @@ def _statistics(job: Job) -> dict[str, Any]:
         return {"statistics": Statistics.fit(sentences).state()}
 
     inputs = [json.dumps([texts, corpus and corpus_text(corpus, config.encoding)]).encode()]
-    return _once(job.run.stage("statistics"), inputs, count, {})["statistics"]
+    return _save_unless_current(job.run.stage("statistics"), inputs, count, {})["statistics"]
 
 
-def _tuned(job: Job, state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+def _tune_options(job: Job, state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """Chooses the options by the best caption's CIDEr on validation data."""
-    config, kind, statistics = job.config, _kind(job.config), Statistics(**state)
+    config, kind, statistics = job.config, _generator_class(job.config), Statistics(**state)
     val, synonyms = job.val_sample(), []
     val = val.take(range(len(val.examples))[:MOST_TUNED_ON])
     if config.detections:
         choices, given = kind.choices, _val_scenes(config, job.val.examples)[:MOST_TUNED_ON]
         references = [example.annotations for example, _ in given]
     else:
-        choices, detector = {**CHOICES, **kind.choices}, _detector(job.run, arrays)
+        choices, detector = {**CHOICES, **kind.choices}, stages.load_detector(job.run, arrays)
         synonyms = _synonyms(job, statistics, detector)
-        words = WordScenes(statistics, _words(job.run, detector), synonyms)
+        words = WordScenes(statistics, _detector_words(job.run, detector), synonyms)
         found = list(_detect(detector, val.features))
         references = [example.annotations for example in val.examples]
 
@@ -197,7 +195,7 @@ def _tuned(job: Job, state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 
 def _synonyms(job: Job, statistics: Statistics, detector: Detector) -> list[Any]:
-    words = WordScenes(statistics, _words(job.run, detector))
+    words = WordScenes(statistics, _detector_words(job.run, detector))
     if not words.has_nouns:
         raise LynError(
             f"{job.dataset.source}: no common word of its captions is an English noun for a thing, "
@@ -209,19 +207,19 @@ def _synonyms(job: Job, statistics: Statistics, detector: Detector) -> list[Any]
     return words.find_synonyms(np.exp(word_scores(detector, data.features)), said)
 
 
-def _once(
+def _save_unless_current(
     run: Run, inputs: list[bytes], compute: Callable[[], dict[str, Any]], arrays: Arrays
 ) -> dict[str, Any]:
     """Keeps the result and `arrays` as the run's model, and makes it again for other `inputs`."""
     digest = hashlib.sha256(b"".join(inputs)).hexdigest()
-    if run.has_model() and (saved := _unpacked(run, run.best()))["inputs"] == digest:
+    if run.has_model() and (saved := _stored_grammar(run, run.best()))["inputs"] == digest:
         return saved
     saved = {"version": VERSION, "inputs": digest} | compute()
     run.save_best(arrays | {"grammar": np.frombuffer(json.dumps(saved).encode(), np.uint8)})
     return saved
 
 
-def _unpacked(run: Run, arrays: Arrays) -> dict[str, Any]:
+def _stored_grammar(run: Run, arrays: Arrays) -> dict[str, Any]:
     saved = json.loads(arrays["grammar"].tobytes())
     check_version(saved["version"], VERSION, run.path)
     return saved
@@ -249,17 +247,11 @@ def _detect(
             yield own, detector.boxes.corners[best] if detector.boxes else None
 
 
-def _detector(run: Run, arrays: Arrays) -> Detector:
-    detector = new_detector(run, int(arrays["grid"]))
-    assign(by_path(detector), under("detector", arrays))
-    return detector
-
-
-def _words(run: Run, detector: Detector) -> list[str]:
+def _detector_words(run: Run, detector: Detector) -> list[str]:
     return [form.lower() for form in run.vocabulary.forms[FIRST_WORD:][: detector.words]]
 
 
-def _kind(config: Config) -> type[Generator]:
+def _generator_class(config: Config) -> type[Generator]:
     return pkgutil.resolve_name(str(config.method_entry.generator))
 
 
@@ -269,7 +261,3 @@ def _detections(config: Config) -> Detections:
 
 def _corpus(config: Config) -> Path | None:
     return Path(config.text_corpus) if config.text_corpus else None
-
-
-def _texts(examples: Sequence[Example]) -> list[str]:
-    return [text for example in examples for text in example.annotations]

@@ -43,6 +43,9 @@ class Detection:
         return {"id": self.id, "label": self.label, "score": round(self.score, 4), "box": box}
 
 
+Group = tuple[Detection, ...]  # the objects of one label
+
+
 @dataclass(frozen=True)
 class Scene:
     """`objects` come in the order of their probability. `relations` are keyed by two ids."""
@@ -56,7 +59,7 @@ class Scene:
         relation = self.relations.get((first.id, second.id))
         return frozenset(SUITED[relation]) if relation else PREPOSITIONS
 
-    def groups(self) -> list[tuple[Detection, ...]]:
+    def groups(self) -> list[Group]:
         """The objects of each label, the most probable first."""
         labels = dict.fromkeys(each.label for each in self.objects)
         return [tuple(each for each in self.objects if each.label == label) for label in labels]

@@ -47,10 +47,8 @@ class Statistics:
         roles = {form: _commonest(own).split("\t") for form, own in self.table(ROLE).items()}
         self.roles = {form: (role, base) for form, (role, base) in roles.items()}
         self._plurals = _plurals(self.table(ROLE))
-        for method in (self._pooled, self._keys, self.row, self.given, self.ordered):
-            setattr(self, method.__name__, cache(method))
-        for by_verb in (self.complements, self.inflections):
-            setattr(self, by_verb.__name__, cache(by_verb))
+        for name in ("_pooled", "_keys", "row", "given", "ordered", "complements", "inflections"):
+            setattr(self, name, cache(getattr(self, name)))
 
     @classmethod
     def fit(cls, sentences: Sequence[Sentence]) -> Self:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lyn_tf.baselines.grammar.scene import Detection
+from lyn_tf.baselines.grammar.scene import Detection, Group
 
 # Why a word is there: it was detected, the corpus chose it among those that suit the boxes, the
 # corpus alone chose it, or a rule or a template has it.
@@ -59,6 +59,10 @@ def tree(tag: str, *children: Tree | Leaf | None) -> Tree:
     return Tree(tag, tuple(filter(None, children)))
 
 
+def caption_tree(*sentences: Tree) -> Tree:
+    return tree("ROOT", *(node for sentence in sentences for node in (sentence, STOP)))
+
+
 def bracketed(node: Tree | Leaf) -> str:
     """In the Penn Treebank's notation."""
     if isinstance(node, Tree):
@@ -71,7 +75,7 @@ def indefinite_article(before: str) -> str:
     return "an" if _VOWEL_SOUND.match(before) else "a"
 
 
-def numeral(members: tuple[Detection, ...]) -> Leaf | None:
+def numeral(members: Group) -> Leaf | None:
     """How many things these objects stand for, if that is known."""
     if any(each.count is None for each in members):
         return None

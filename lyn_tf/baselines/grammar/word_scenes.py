@@ -110,8 +110,8 @@ class WordScenes:
                     found[role].setdefault(base, detection(column, base))
         numerals = [detection(column, self._words[column]) for column in self._numerals]
         numeral = max(numerals, key=lambda each: each.score, default=None)
-        nouns = self._joined(_counted(list(found[NOUN].values()), numeral), options)
-        tied = self._tied(list(found[MODIFIER].values()), nouns, options)
+        nouns = self._merge_synonyms(_mark_plurals(list(found[NOUN].values()), numeral), options)
+        tied = self._attach_adjectives(list(found[MODIFIER].values()), nouns, options)
         objects = tuple(tied[: options["most_objects"]])
         relations = relations_of(objects) if options["use_boxes"] else {}
         return Scene(objects, relations, tuple(found[VERB].values()))
@@ -124,7 +124,7 @@ class WordScenes:
         )
         return 2 * parts < uses and self._statistics.is_a(noun, PHYSICAL)
 
-    def _joined(
+    def _merge_synonyms(
         self, detections: Sequence[Detection], options: Mapping[str, Any]
     ) -> list[Detection]:
         """Keeps the most probable word for each thing, with the next as its rival."""
@@ -138,7 +138,7 @@ class WordScenes:
                 kept[at] = replace(kept[at], rivals=(each,))
         return kept
 
-    def _tied(
+    def _attach_adjectives(
         self,
         adjectives: Sequence[Detection],
         nouns: Sequence[Detection],
@@ -159,10 +159,13 @@ class WordScenes:
             if max(fits := [fit(each, noun) for noun in nouns]) > 0:
                 owned[int(np.argmax(fits))].append(each)
         pairs = zip(nouns, owned, strict=True)
-        return [replace(noun, attributes=tuple(self._joined(own, options))) for noun, own in pairs]
+        return [
+            replace(noun, attributes=tuple(self._merge_synonyms(own, options)))
+            for noun, own in pairs
+        ]
 
 
-def _counted(nouns: Sequence[Detection], numeral: Detection | None) -> list[Detection]:
+def _mark_plurals(nouns: Sequence[Detection], numeral: Detection | None) -> list[Detection]:
     """Marks the plurals. The most probable one takes the numeral, if one is detected."""
     numeral = numeral if numeral and numeral.score >= LEAST_NUMERAL else None
     counted = []

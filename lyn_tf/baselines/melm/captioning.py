@@ -1,6 +1,7 @@
 """The stages put together: from an image to its ranked captions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
@@ -18,20 +19,16 @@ from lyn_tf.methods.prediction import Prediction
 from lyn_tf.pretrained.features import Features
 
 
+@dataclass
 class Melm:
     """`weights` are MERT's. A caption's score is its log-probability under the language model."""
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        tagger: WordTagger,
-        search: Search,
-        dmsm: Dmsm | None,
-        gru: CandidateRanker | None,
-        weights: np.ndarray,
-    ) -> None:
-        self.vocabulary, self.tagger, self.search = vocabulary, tagger, search
-        self.dmsm, self.gru, self.weights = dmsm, gru, weights
+    vocabulary: Vocabulary
+    tagger: WordTagger
+    search: Search
+    dmsm: Dmsm | None
+    gru: CandidateRanker | None
+    weights: np.ndarray
 
     def predict(self, features: Features) -> list[Prediction]:
         predictions = []

@@ -30,7 +30,7 @@ def sentence_features(candidates: Candidates, *extras: np.ndarray) -> np.ndarray
     return np.column_stack([scores, lengths, scores / lengths, ranks, covers, *extras])
 
 
-def stacked(lists: Sequence[np.ndarray]) -> np.ndarray:
+def stack_padded(lists: Sequence[np.ndarray]) -> np.ndarray:
     most = max(map(len, lists))
     return np.stack([rows[np.pad(range(len(rows)), (0, most - len(rows)))] for rows in lists])
 

@@ -42,43 +42,53 @@ MOST_CAPTIONS = 100_000  # that the language model learns from, since it holds t
 def train(job: Job) -> None:
     """All workers train the networks. The chief does the rest."""
     run, features = job.run, job.config.melm_features
-    regions = len(job.train.features.load(0)) - 1 if run.description.encoder else 0
-    arrays = untrained_projection(job.train.features) | {"grid": np.asarray(regions)}
-    arrays |= prefixed("detector", train_detector(job, regions))
+    arrays = untrained_projection(job.train.features) | detector_arrays(job)
     if features in ("dmsm", "gru"):
         say("DMSM, which compares images with captions.")
         make = partial(Dmsm, **sizes_of(run))
-        arrays |= prefixed("dmsm", _network(job, "dmsm", make, partial(captioner.labels_of, job)))
+        arrays |= prefixed("dmsm", _train_network(job, "dmsm", make, captioner.labels_of))
     if features == "gru":
         say("The gru baseline, whose scores help to rank.")
         stage = job.stage("gru", method=LIKELIHOOD, decoder="gru")
         captioner.train(stage)
         arrays |= prefixed("gru", averaged_weights(stage))
     if job.cluster.is_chief:
-        kept = run.stage("language")
-        arrays |= _once(kept, under("detector", arrays), lambda: _language(job, arrays))
-        _once(run, arrays, lambda: arrays | _ranking(job, arrays))
+        kept, inputs = run.stage("language"), under("detector", arrays)
+        arrays |= _save_unless_current(kept, inputs, lambda: _fit_language_model(job, arrays))
+        _save_unless_current(run, arrays, lambda: arrays | _tune_ranking(job, arrays))
 
 
 def load(run: Run) -> Melm:
-    return _assembled(run, run.best())
+    return _melm_of(run, run.best())
 
 
 def load_exported(run: Run) -> WordTagger:
     return _tagger(run, run.best())
 
 
+def detector_arrays(job: Job) -> Arrays:
+    """Trains the word detectors, and gives what `load_detector` reads."""
+    regions = _grid_regions(job)
+    return {"grid": np.asarray(regions)} | prefixed("detector", train_detector(job, regions))
+
+
+def load_detector(run: Run, arrays: Arrays) -> Detector:
+    detector = new_detector(run, int(arrays["grid"]))
+    assign(by_path(detector), under("detector", arrays))
+    return detector
+
+
 def train_detector(job: Job, regions: int, *, whole_only: bool = False) -> Arrays:
     say("The word detectors.")
     make = partial(new_detector, job.run, regions, whole_only=whole_only)
-    return _network(job, "classifier" if whole_only else "detector", make, partial(_words, job))
+    return _train_network(job, "classifier" if whole_only else "detector", make, _word_labels)
 
 
 def network_to_tune(job: Job) -> Network:
     """The word detectors, as in Fang et al. 2015."""
-    regions = len(job.train.features.load(0)) - 1
+    regions = _grid_regions(job)
     make = partial(new_detector, job.run, regions)
-    return Network(make, train_detector(job, regions), partial(_words, job))
+    return Network(make, train_detector(job, regions), partial(_word_labels, job))
 
 
 def new_detector(run: Run, regions: int, *, whole_only: bool = False) -> Detector:
@@ -86,17 +96,22 @@ def new_detector(run: Run, regions: int, *, whole_only: bool = False) -> Detecto
     return Detector(**sizes, grid=regions, whole_only=whole_only)
 
 
-def _network(
-    job: Job, name: str, make: Callable[[], ImageModel], labels: Callable[[Encoded], Labels]
+def _grid_regions(job: Job) -> int:
+    """0 for the user's own regions, which lie on no grid."""
+    return len(job.train.features.load(0)) - 1 if job.run.description.encoder else 0
+
+
+def _train_network(
+    job: Job, name: str, make: Callable[[], ImageModel], labels_of: Callable[[Job, Encoded], Labels]
 ) -> Arrays:
     """Trains a model whose `nll` is its mean loss of a label. Gives its best weights."""
-    stage = job.stage(name, goal="nll")
+    stage, labels = job.stage(name, goal="nll"), partial(labels_of, job)
     learner, groups = transfer_learner(stage, make, labels(job.train))
     likelihood_loop(stage, learner, groups, make(), labels, "nll").fit()
     return averaged_weights(stage)
 
 
-def _once(run: Run, inputs: Arrays, compute: Callable[[], Arrays]) -> Arrays:
+def _save_unless_current(run: Run, inputs: Arrays, compute: Callable[[], Arrays]) -> Arrays:
     """Keeps the result as the run's model. It is made again if more epochs change its `inputs`."""
     digest = hashlib.sha256(b"".join(inputs[name].tobytes() for name in sorted(inputs))).digest()
     if not run.has_model() or run.best()["inputs"].tobytes() != digest:
@@ -109,13 +124,13 @@ def _captions(job: Job, data: Encoded) -> list[list[list[int]]]:
     return [[encode(text)[:most] for text in example.annotations] for example in data.examples]
 
 
-def _words(job: Job, data: Encoded) -> Labels:
+def _word_labels(job: Job, data: Encoded) -> Labels:
     return [[label_of(own)] for own in _captions(job, data)]
 
 
-def _language(job: Job, arrays: Arrays) -> Arrays:
+def _fit_language_model(job: Job, arrays: Arrays) -> Arrays:
     say("The language model.")
-    detector, val = _detector(job.run, arrays), job.val_sample()
+    detector, val = load_detector(job.run, arrays), job.val_sample()
     said = said_words(_captions(job, val), detector.words)
     lowest = thresholds(word_scores(detector, val.features), said)
     detected = WordTagger(detector, lowest, job.run.vocabulary, 1).detected(job.train.features)
@@ -132,9 +147,9 @@ def _language(job: Job, arrays: Arrays) -> Arrays:
     return {"thresholds": lowest, "ngrams": ngrams.keys, "language": model.weights}
 
 
-def _ranking(job: Job, arrays: Arrays) -> Arrays:
+def _tune_ranking(job: Job, arrays: Arrays) -> Arrays:
     say("The ranking, by MERT on validation data.")
-    val, melm = job.val_sample(), _assembled(job.run, arrays)
+    val, melm = job.val_sample(), _melm_of(job.run, arrays)
     words = [tokenize(form) for form in job.run.vocabulary.forms]
     features, statistics = [], []
     for example, (candidates, rows) in zip(val.examples, melm.lists(val.features), strict=True):
@@ -142,7 +157,7 @@ def _ranking(job: Job, arrays: Arrays) -> Arrays:
         references = [list(map(tokenize, example.annotations))]
         statistics.append(bleu_statistics(captions, references, np.zeros(len(captions), int)))
         features.append(rows)
-    tables = mert.stacked(features), mert.stacked(statistics)
+    tables = mert.stack_padded(features), mert.stack_padded(statistics)
     weights = mert.tune(*tables, job.config.seed)
     names = (*mert.NAMES, "dmsm", "gru")
     trials = [
@@ -154,18 +169,12 @@ def _ranking(job: Job, arrays: Arrays) -> Arrays:
     return {"ranking": weights}
 
 
-def _detector(run: Run, arrays: Arrays) -> Detector:
-    detector = new_detector(run, int(arrays["grid"]))
-    assign(by_path(detector), under("detector", arrays))
-    return detector
-
-
 def _tagger(run: Run, arrays: Arrays) -> WordTagger:
-    detector, count = _detector(run, arrays), run.config.beam_size
+    detector, count = load_detector(run, arrays), run.config.beam_size
     return WordTagger(detector, arrays["thresholds"], run.vocabulary, count)
 
 
-def _assembled(run: Run, arrays: Arrays) -> Melm:
+def _melm_of(run: Run, arrays: Arrays) -> Melm:
     config = run.config
     model = LanguageModel(Ngrams(arrays["ngrams"]), arrays["language"])
     longest = max(config.min_length, min(MOST_WORDS, config.max_length))

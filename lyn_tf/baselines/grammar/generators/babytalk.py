@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 from typing import Any, NamedTuple
 
 from lyn_tf.baselines.grammar import counting
@@ -16,8 +16,18 @@ from lyn_tf.baselines.grammar.generators.generator import (
     best_combinations,
     preposition,
 )
-from lyn_tf.baselines.grammar.scene import PREPOSITIONS, Detection, Scene
-from lyn_tf.baselines.grammar.trees import AND, COMMA, STOP, THE, Leaf, Tree, copula, numeral, tree
+from lyn_tf.baselines.grammar.scene import PREPOSITIONS, Detection, Group, Scene
+from lyn_tf.baselines.grammar.trees import (
+    AND,
+    COMMA,
+    THE,
+    Leaf,
+    Tree,
+    caption_tree,
+    copula,
+    numeral,
+    tree,
+)
 
 ORDINALS = (
     *("first", "second", "third", "fourth", "fifth", "sixth"),
@@ -55,7 +65,7 @@ class BabyTalk(Generator):
     }
 
     def generate(self, scene: Scene, count: int) -> list[Scored[Tree]]:
-        return [(score, self._told(scene, each)) for score, each in self.decode(scene, count)]
+        return [(score, self._caption_of(scene, each)) for score, each in self.decode(scene, count)]
 
     def decode(self, scene: Scene, count: int) -> list[Scored[Labelling]]:
         """Exact, since all other nodes are independent once the objects have their labels."""
@@ -88,7 +98,7 @@ class BabyTalk(Generator):
         yield math.log(self.options["no_attribute"]), None
         own = self.statistics.row(counting.ADJECTIVE, label.label)
         for each in (each for each in box.attributes if each.probability > 0):
-            prior = _share(self.statistics.totals(counting.ADJECTIVE), each.label)
+            prior = _smoothed_share(self.statistics.totals(counting.ADJECTIVE), each.label)
             text = (own[each.label] + SMOOTHING * prior) / (own.total() + SMOOTHING)
             yield math.log(each.probability) + self.options["text_weight"] * math.log(text), each
 
@@ -100,10 +110,7 @@ class BabyTalk(Generator):
         The counts of whole triples are smoothed by those of each noun with the preposition.
         """
         row, seen, priors = self.statistics.row, {}, {}
-        for (first, one), (second, other) in (
-            (turn := list(zip(pair, labels, strict=True))),
-            turn[::-1],
-        ):
+        for (first, one), (second, other) in permutations(zip(pair, labels, strict=True)):
             links, noun = row(counting.LINK, one.label), self.statistics.noun_of(other.label)[0]
             after = row(counting.PREPOSITION_AFTER, one.label)
             before = row(counting.PREPOSITION_BEFORE, other.label)
@@ -123,32 +130,25 @@ class BabyTalk(Generator):
             )
             yield score * 2 / (len(scene.objects) - 1), placing
 
-    def _told(self, scene: Scene, labelling: Labelling) -> Tree:
+    def _caption_of(self, scene: Scene, labelling: Labelling) -> Tree:
         """This is a picture of two dogs and one ball. The first dog is by the red ball, and…"""
         objects = labelling.objects
         groups = Scene(objects).groups()
         placings = labelling.placings
+        adjectives = [adjective(each) if each else None for each in labelling.attributes]
 
         def named(at: int) -> Tree:
             (group,) = (group for group in groups if objects[at] in group)
             ordinal = Leaf("JJ", ORDINALS[group.index(objects[at])]) if len(group) > 1 else None
-            attribute = labelling.attributes[at]
-            return tree(
-                "NP",
-                THE,
-                ordinal,
-                adjective(attribute) if attribute else None,
-                self.noun([objects[at]]),
-            )
+            return tree("NP", THE, ordinal, adjectives[at], self.noun([objects[at]]))
 
-        def listed(group: tuple[Detection, ...]) -> Tree:
+        def listed(group: Group) -> Tree:
             """A lone object has no later sentence, and so has its attribute here."""
-            attribute = None if placings else labelling.attributes[0]
             is_pair = self.is_plural(group) and not are_several(group)  # "skis"
             count = None if is_pair else numeral(group)
-            return tree("NP", count, adjective(attribute) if attribute else None, self.noun(group))
+            return tree("NP", count, None if placings else adjectives[0], self.noun(group))
 
-        things = tree("PP", Leaf("IN", "of"), _joined("NP", list(map(listed, groups)), [AND]))
+        things = tree("PP", Leaf("IN", "of"), _coordination("NP", list(map(listed, groups)), [AND]))
         picture = tree("NP", tree("NP", Leaf("DT", "a"), Leaf("NN", "picture")), things)
         sentences = [tree("S", tree("NP", Leaf("DT", "this")), tree("VP", copula(False), picture))]
         for at in sorted({each.subject for each in placings}):
@@ -160,12 +160,12 @@ class BabyTalk(Generator):
                 if subject == at
             ]
             verb = copula(self.is_plural([objects[at]]))
-            where = _joined("PP", places, [COMMA, AND], between=[COMMA, AND])
+            where = _coordination("PP", places, [COMMA, AND], between=[COMMA, AND])
             sentences.append(tree("S", named(at), tree("VP", verb, where)))
-        return tree("ROOT", *(node for sentence in sentences for node in (sentence, STOP)))
+        return caption_tree(*sentences)
 
 
-def _joined(
+def _coordination(
     tag: str, parts: Sequence[Tree], last: Sequence[Leaf], between: Sequence[Leaf] = (COMMA,)
 ) -> Tree:
     if len(parts) == 1:
@@ -176,5 +176,5 @@ def _joined(
     return tree(tag, parts[0], *middle, *last, parts[-1])
 
 
-def _share(counts: Counter[str], word: str) -> float:
+def _smoothed_share(counts: Counter[str], word: str) -> float:
     return (counts[word] + 1) / (counts.total() + len(counts) + 1)

@@ -45,6 +45,10 @@ def adjective(attribute: Detection) -> Leaf:
     return Leaf("JJ", attribute.label, DETECTION, (attribute,))
 
 
+def verb_leaf(tag: str, form: str, action: Detection | None) -> Leaf:
+    return Leaf(tag, form, DETECTION, (action,)) if action else Leaf(tag, form, CORPUS)
+
+
 def preposition(text: str, scene: Scene, first: Detection, second: Detection) -> Leaf:
     if (first.id, second.id) in scene.relations and text in scene.suited(first, second):
         return Leaf("IN", text, BOXES, (first, second))

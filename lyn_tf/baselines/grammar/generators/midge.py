@@ -14,20 +14,18 @@ from lyn_tf.baselines.grammar.generators.generator import (
     best,
     best_combinations,
     preposition,
+    verb_leaf,
 )
-from lyn_tf.baselines.grammar.scene import Detection, Scene
+from lyn_tf.baselines.grammar.scene import Detection, Group, Scene
 from lyn_tf.baselines.grammar.trees import (
     AND,
     CORPUS,
-    DETECTION,
-    STOP,
     Leaf,
     Tree,
+    caption_tree,
     indefinite_article,
     tree,
 )
-
-Group = tuple[Detection, ...]  # the objects of one label
 
 LEAST_ATTRIBUTE = 0.3
 MOST_ADJECTIVES, NOUNS_A_SENTENCE = 3, 3
@@ -67,10 +65,7 @@ class Midge(Generator):
         sentences = (
             self._sentences(scene, groups[at : at + NOUNS_A_SENTENCE], count) for at in starts
         )
-        return [
-            (score, tree("ROOT", *(node for sentence in chosen for node in (sentence, STOP))))
-            for score, chosen in best_combinations(sentences, count)
-        ]
+        return [(score, caption_tree(*own)) for score, own in best_combinations(sentences, count)]
 
     def in_order(self, groups: Sequence[Group]) -> list[Group]:
         """Takes the most probable pair of a noun and a position that are free, again and again."""
@@ -164,15 +159,8 @@ class Midge(Generator):
                 continue
             for tag, (form, share) in self.statistics.inflections(verb).items():
                 if tag in tags:
-                    leaf = (
-                        Leaf(tag, form, DETECTION, (action,)) if action else Leaf(tag, form, CORPUS)
-                    )
-                    yield (
-                        verb,
-                        probability,
-                        self._gain(share, (action.probability if action else GUESSED) ** 2),
-                        leaf,
-                    )
+                    score = self._gain(share, (action.probability if action else GUESSED) ** 2)
+                    yield verb, probability, score, verb_leaf(tag, form, action)
 
     def _gain(self, first: float, second: float) -> float:
         """The bonus, and the log of the geometric mean of two probabilities."""

@@ -10,22 +10,26 @@ from typing import Any
 
 from lyn_tf.baselines.grammar import counting
 from lyn_tf.baselines.grammar.counting import NOTHING, OBJECT
-from lyn_tf.baselines.grammar.generators.generator import Generator, Scored, are_several, best
-from lyn_tf.baselines.grammar.scene import Detection, Scene
+from lyn_tf.baselines.grammar.generators.generator import (
+    Generator,
+    Scored,
+    are_several,
+    best,
+    verb_leaf,
+)
+from lyn_tf.baselines.grammar.scene import Group, Scene
 from lyn_tf.baselines.grammar.statistics import LEAST_COUNT, LEAST_PROBABILITY, Statistics
 from lyn_tf.baselines.grammar.trees import (
     CORPUS,
-    DETECTION,
-    STOP,
     THE,
     Leaf,
     Tree,
+    caption_tree,
     copula,
     numeral,
     tree,
 )
 
-Group = tuple[Detection, ...]  # the objects of one label
 Nouns = tuple[Group, ...]  # the subject, and perhaps an object
 Place = Group | str  # a scene that was detected, or one that was guessed
 Step = Callable[[Any], Iterable[Scored[Hashable]]]  # from a state, each next one with its score
@@ -83,7 +87,7 @@ class Yang(Generator):
         self._transitions, self._is_place = cache(self._associations), cache(self._names_a_place)
 
     def generate(self, scene: Scene, count: int) -> list[Scored[Tree]]:
-        return [(s, self._told(scene, path)) for s, path in viterbi(self.steps(scene), count)]
+        return [(s, self._caption_of(scene, path)) for s, path in viterbi(self.steps(scene), count)]
 
     def steps(self, scene: Scene) -> list[Step]:
         groups = scene.groups()
@@ -109,10 +113,8 @@ class Yang(Generator):
     def _verbs(self, actions: dict[str, float], nouns: Nouns) -> Iterator[Scored[Hashable]]:
         """P(verb | subject) · P(verb | object). The state keeps the nouns, for the scene."""
         subject, *others = (group[0].label for group in nouns)
-        given, undetected = (
-            self._transitions(counting.VERB_AFTER, subject),
-            self.options["undetected"],
-        )
+        given = self._transitions(counting.VERB_AFTER, subject)
+        undetected = self.options["undetected"]
         usable = [verb for verb in given if "VBG" in self.statistics.inflections(verb)]
         if not others:
             usable = [v for v in usable if self.statistics.complements(v).get(OBJECT, 0) < 0.5]
@@ -169,24 +171,24 @@ class Yang(Generator):
         is_located = sum(given.get(word, 0) for word in LOCATIVE) > 0.5
         return noun in STUFF or (is_located and not self.statistics.is_a(noun, *_NO_PLACES))
 
-    def _told(self, scene: Scene, path: tuple[Any, ...]) -> Tree:
+    def _caption_of(self, scene: Scene, path: tuple[Any, ...]) -> Tree:
         """The NOUN is VERB-ing [PREPOSITION] the NOUN PREPOSITION the SCENE."""
         (subject, *others), _, (verb, place), word = path
         parts = []
         for other in others:
-            link = self._link(verb, other[0].label)
-            parts.append(_after(link, self._named(other)) if link else self._named(other))
+            link, phrase = self._link(verb, other[0].label), self._noun_phrase(other)
+            parts.append(_prepositional_phrase(link, phrase) if link else phrase)
         if isinstance(place, str):
-            parts.append(_after(word, tree("NP", THE, Leaf("NN", place, CORPUS))))
+            parts.append(_prepositional_phrase(word, tree("NP", THE, Leaf("NN", place, CORPUS))))
         elif place:
-            parts.append(_after(word, tree("NP", THE, self.noun(place))))
+            parts.append(_prepositional_phrase(word, tree("NP", THE, self.noun(place))))
         if verb:
-            seen = tuple(each for each in scene.actions if each.label == verb)
+            action = next((each for each in scene.actions if each.label == verb), None)
             form = self.statistics.inflections(verb)["VBG"][0]
-            parts = [tree("VP", Leaf("VBG", form, DETECTION if seen else CORPUS, seen), *parts)]
+            parts = [tree("VP", verb_leaf("VBG", form, action), *parts)]
         parts = parts or [tree("ADVP", Leaf("RB", "there"))]
         predicate = tree("VP", copula(self.is_plural(subject)), *parts)
-        return tree("ROOT", tree("S", self._named(subject), predicate), STOP)
+        return caption_tree(tree("S", self._noun_phrase(subject), predicate))
 
     def _link(self, verb: str, noun: str) -> str:
         """The likeliest preposition between a verb and its object, which may be none."""
@@ -197,7 +199,7 @@ class Yang(Generator):
         options |= {NOTHING: direct * follows.get(OBJECT, 0)} if verb else {}
         return max(options, key=options.__getitem__, default="near")
 
-    def _named(self, group: Group) -> Tree:
+    def _noun_phrase(self, group: Group) -> Tree:
         counted = numeral(group) if are_several(group) else None
         return tree("NP", counted or THE, self.noun(group))
 
@@ -211,5 +213,5 @@ def _word(place: Place) -> str:
     return place if isinstance(place, str) else place[0].label
 
 
-def _after(preposition: str, phrase: Tree) -> Tree:
+def _prepositional_phrase(preposition: str, phrase: Tree) -> Tree:
     return tree("PP", Leaf("IN", preposition, CORPUS), phrase)
