@@ -7,9 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.captions.decoder import Decoder, RecurrentDecoder
+from lyn_tf.captions.decoding.graph_text import parse, render
 from lyn_tf.captions.decoding.hypotheses import Strategy
-from lyn_tf.captions.decoding.parsing import parse
-from lyn_tf.captions.decoding.rendering import render
 from lyn_tf.captions.decoding.rules import IMPOSSIBLE
 from lyn_tf.captions.ranker import CandidateRanker
 from lyn_tf.core.tensors import as_written

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.captions.decoder import Context, RecurrentDecoder
-from lyn_tf.captions.decoding.ranking import Expanded, Prefixes, PrefixTree, Top, together
+from lyn_tf.captions.decoding.ranking import Expanded, Prefixes, PrefixTree, Top, run_walks
 from lyn_tf.core.tensors import log_sum_exp, pad_rows
 from lyn_tf.methods.graph import image_batch, image_specs, in_threads, tensors
 from lyn_tf.pretrained.features import Features
@@ -90,7 +90,7 @@ class CandidateRanker:
             return tf.nest.map_structure(lambda part: part.numpy(), outputs)
 
         firsts = (tuple(part[image, None] for part in start) for image in range(len(given)))
-        return together(list(map(tree.walk, firsts, repeat(k), given)), expand)
+        return run_walks(list(map(tree.walk, firsts, repeat(k), given)), expand)
 
     def _tables(self) -> tuple[Any, ...]:
         tables, kernel = self._model.word_tables()

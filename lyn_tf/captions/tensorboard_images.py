@@ -30,8 +30,8 @@ class TensorBoardImages(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self.board, self.predictor, self.refresh = board, predictor, refresh
-        self.train, self.val = train, val.take(_spread(len(val.examples), SHOWN))
-        self._projected = _spread(len(train.examples), PROJECTED)
+        self.train, self.val = train, val.take(_evenly_spaced(len(val.examples), SHOWN))
+        self._projected = _evenly_spaced(len(train.examples), PROJECTED)
         self._sprite: Any = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
@@ -43,7 +43,7 @@ class TensorBoardImages(keras.callbacks.Callback):
                 self.board.picture(f"attention/{place}", sheet(cards), step)
         self.board.table("captions", rows, step)
         if self.refresh.groups.neighbors:
-            for place, image in enumerate(_spread(len(self.train.examples), SHOWN)):
+            for place, image in enumerate(_evenly_spaced(len(self.train.examples), SHOWN)):
                 self.board.picture(f"borrowed/{place}", sheet(self._borrowed(image)), step)
             self._project()
 
@@ -102,5 +102,5 @@ def _alpha(outputs: dict[str, np.ndarray]) -> np.ndarray:
     return outputs.get("visual", 0 * outputs["loss"])[0]
 
 
-def _spread(count: int, wanted: int) -> list[int]:
+def _evenly_spaced(count: int, wanted: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, wanted)).astype(int).tolist()

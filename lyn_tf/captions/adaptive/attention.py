@@ -28,18 +28,18 @@ class RowsByImage:
         self._sources = tf.reshape(tf.minimum(starts[:, None] + tf.range(most), rows - 1), [-1])
         places = image * most + tf.range(tf.size(image)) - tf.gather(starts, image)
         self._places = tf.pad(places, [[0, rows - tf.size(image)]])
-        self._filled = self._real = None
+        self._real_cells = self._real_rows = None
         if differentiable:
-            self._filled = tf.reshape(tf.sequence_mask(self.counts, most), [-1])
-            self._real = tf.range(rows) < tf.size(image)
+            self._real_cells = tf.reshape(tf.sequence_mask(self.counts, most), [-1])
+            self._real_rows = tf.range(rows) < tf.size(image)
 
     def to_image_grid(self, rows: tf.Tensor) -> tf.Tensor:
-        moved = move_rows(rows, self._sources, self._filled)
+        moved = move_rows(rows, self._sources, self._real_cells)
         return tf.reshape(moved, [*self._shape, _width(rows)])
 
     def pack(self, grid: tf.Tensor) -> tf.Tensor:
         rows = tf.reshape(grid, [self._shape[0] * self._shape[1], _width(grid)])
-        return move_rows(rows, self._places, self._real)
+        return move_rows(rows, self._places, self._real_rows)
 
 
 def _width(rows: tf.Tensor) -> tf.Tensor | int:

@@ -1,6 +1,5 @@
 """What all decoding strategies share. Shapes: B images, K captions an image, T tokens."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
@@ -54,13 +53,6 @@ class Strategy(Protocol):
 
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
         """`state` and `vector`, the features of the whole image, have one row an image."""
-
-
-def joined(parts: Sequence[tf.Tensor]) -> tf.Tensor:
-    """Lists of tokens [B, K, T] of any lengths, as one."""
-    longest = tf.reduce_max([tf.shape(part)[2] for part in parts])
-    padded = [tf.pad(part, [[0, 0], [0, 0], [0, longest - tf.shape(part)[2]]]) for part in parts]
-    return tf.concat(padded, 1)
 
 
 def with_any_rows(part: tf.Tensor) -> tf.TensorShape:

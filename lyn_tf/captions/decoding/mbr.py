@@ -6,7 +6,7 @@ from training images that suit this one. Deguchi and Nagata (arXiv 2509.12677) i
 Shapes: B images, C candidates, R pseudo-references.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from lyn_tf.captions.decoder import Step
 from lyn_tf.captions.decoding.beam import BeamSearch
-from lyn_tf.captions.decoding.hypotheses import Hypotheses, joined
+from lyn_tf.captions.decoding.hypotheses import Hypotheses
 from lyn_tf.captions.decoding.rules import FIRST_WORD
 from lyn_tf.captions.decoding.sampling import Sampling
 from lyn_tf.captions.decoding.utility import CiderUtility, ngram_keys
@@ -56,7 +56,7 @@ class MinimumBayesRisk:
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
         beams = self.search(step, state, vector)
         samples = self.samples.draw(step, state, tf.shape(vector)[0])
-        tokens = joined([beams.tokens, samples.tokens, self.retrieve(vector)])
+        tokens = _concat_padded([beams.tokens, samples.tokens, self.retrieve(vector)])
         count = self.size + self.samples.size
         sizes = self.samples.size, self.retrieved
         weights = np.repeat(np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], sizes), sizes)
@@ -67,13 +67,13 @@ class MinimumBayesRisk:
             tokens,
             fn_output_signature=tf.TensorSpec(weights.shape),
         )
-        offered = tf.concat([beams.scores, likely(samples, beams).scores], 1)
+        offered = tf.concat([beams.scores, without_unlikely(samples, beams).scores], 1)
         candidates = Hypotheses(tokens[:, :count], offered)
         utilities = weights * scores**SOFTENING
         if self.word_match:
             trusted = trust(candidates, self.word_match(vector), self.content)
             utilities *= trusted[..., None] ** self.caution
-        return choose(candidates.distinct(), utilities, self.size)
+        return greedy_list(candidates.distinct(), utilities, self.size)
 
 
 def trust(candidates: Hypotheses, word_match: tf.Tensor, content: Any) -> tf.Tensor:
@@ -82,7 +82,7 @@ def trust(candidates: Hypotheses, word_match: tf.Tensor, content: Any) -> tf.Ten
     return tf.exp(SCORE_WEIGHT * candidates.scores - DOUBT_WEIGHT * tf.reduce_sum(doubts, 2))
 
 
-def likely(samples: Hypotheses, beams: Hypotheses) -> Hypotheses:
+def without_unlikely(samples: Hypotheses, beams: Hypotheses) -> Hypotheses:
     """Empties the samples that are too far below the best beam."""
     best = beams.take(tf.math.top_k(beams.scores, 1)[1])
     ours, its = (
@@ -91,7 +91,7 @@ def likely(samples: Hypotheses, beams: Hypotheses) -> Hypotheses:
     return samples.keep(samples.scores >= best.scores - FARTHEST - FARTHER_A_WORD * (ours - its))
 
 
-def choose(candidates: Hypotheses, utilities: tf.Tensor, count: int) -> Hypotheses:
+def greedy_list(candidates: Hypotheses, utilities: tf.Tensor, count: int) -> Hypotheses:
     """Greedily adds the candidate that most raises the sum of each reference's best utility.
 
     `utilities` is [B, C, R]. So the first has the highest sum. What a later one adds is discounted
@@ -119,6 +119,13 @@ def choose(candidates: Hypotheses, utilities: tf.Tensor, count: int) -> Hypothes
     *_, chosen = tf.while_loop(lambda place, *_: place < count, take, begun, shapes)
     places = tf.transpose(chosen.stack())
     return candidates.take(tf.maximum(places, 0)).keep(places >= 0)
+
+
+def _concat_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Lists of tokens [B, K, T] of any lengths, as one."""
+    longest = tf.reduce_max([tf.shape(part)[2] for part in parts])
+    padded = [tf.pad(part, [[0, 0], [0, 0], [0, longest - tf.shape(part)[2]]]) for part in parts]
+    return tf.concat(padded, 1)
 
 
 def _four_grams(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

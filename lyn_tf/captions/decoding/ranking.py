@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lyn_tf.data.text import END, START
+from lyn_tf.evaluation.metrics.ngrams import spans
 
 State = tuple[np.ndarray, ...]
 
@@ -77,7 +78,7 @@ class PrefixTree:
         return len(self._leaves)
 
     def walk(self, start: State, k: int, given: Sequence[int] | None = None) -> Walk:
-        """Finds the k best captions for one image, when run by `together`. Ties go to the first.
+        """Finds the k best captions for one image, when run by `run_walks`. Ties go to the first.
 
         `start` is the state before the first word, with one row. If some places are `given`, the
         answer is right only in which of those it has.
@@ -96,10 +97,8 @@ class PrefixTree:
             owners, on_path, _ = self._paths(leaves)
             before = self._parents[on_path]
             lacking = np.unique(before[np.isnan(normalizers[before])])
-            counts = self._child_counts[nodes]
-            rows = np.repeat(np.arange(len(nodes)), counts)
-            within = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-            children = self._children[self._child_starts[nodes][rows] + within]
+            rows, places = spans(self._child_starts[nodes], self._child_counts[nodes])
+            children = self._children[places]
             needed, parents = np.unique(row_of[self._parents[nodes]], return_inverse=True)
             new = yield Prefixes(
                 self._words[nodes],
@@ -156,7 +155,7 @@ class PrefixTree:
         return tuple(map(np.concatenate, zip(*steps, strict=True)))
 
 
-def together(walks: Sequence[Walk], expand: Expand) -> list[Top]:
+def run_walks(walks: Sequence[Walk], expand: Expand) -> list[Top]:
     """Runs the walks in step, since one's round is too little work for a call of the model."""
     asked, results = {number: next(walk) for number, walk in enumerate(walks)}, {}
     while asked:

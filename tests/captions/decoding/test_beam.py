@@ -10,7 +10,7 @@ import tensorflow as tf
 from helpers import obeys, ragged_features, random_captioner
 
 from lyn_tf.captions.decoding.beam import BeamSearch, best_words
-from lyn_tf.captions.decoding.rendering import render
+from lyn_tf.captions.decoding.graph_text import render
 from lyn_tf.captions.decoding.rules import Rules, repeatable_words
 from lyn_tf.captions.predictor import CaptionPredictor
 from lyn_tf.data.text import END, PAD, UNKNOWN, Vocabulary

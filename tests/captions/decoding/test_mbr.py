@@ -3,7 +3,13 @@ import tensorflow as tf
 
 from lyn_tf import load
 from lyn_tf.captions.decoding.hypotheses import Hypotheses
-from lyn_tf.captions.decoding.mbr import DOUBT_WEIGHT, SCORE_WEIGHT, choose, likely, trust
+from lyn_tf.captions.decoding.mbr import (
+    DOUBT_WEIGHT,
+    SCORE_WEIGHT,
+    greedy_list,
+    trust,
+    without_unlikely,
+)
 from lyn_tf.captions.decoding.rules import IMPOSSIBLE
 from lyn_tf.captions.decoding.utility import CiderUtility
 from lyn_tf.data.scenes import scene
@@ -57,7 +63,7 @@ def test_each_choice_adds_most_in_new_words_and_copies_are_left_out():
     captions = [varied, [[4], [5], [6]] * 4]
     tokens = np.array([[[*row, END, *[0] * 9][:10] for row in own] for own in captions], np.int32)
     scores, verdicts = -rng.random((2, 12), "f"), rng.random((2, 12, 40), "f")
-    found = choose(Hypotheses(tf.constant(tokens), scores).distinct(), verdicts, 6)
+    found = greedy_list(Hypotheses(tf.constant(tokens), scores).distinct(), verdicts, 6)
     for image, own in enumerate(captions):
         chosen = chosen_by_hand(own, verdicts[image], 6)
         np.testing.assert_array_equal(found.tokens[image, : len(chosen)], tokens[image, chosen])
@@ -75,7 +81,9 @@ def test_a_longer_draw_may_be_less_probable():
 
     beams = listed((8, -6.0), (4, -5.0))
     draws = listed((4, -13.9), (4, -14.1), (8, -15.9), (8, -16.1), (2, -13.1))
-    assert likely(draws, beams).exists().numpy().tolist() == [[True, False, True, False, False]]
+    assert without_unlikely(draws, beams).exists().numpy().tolist() == [
+        [True, False, True, False, False]
+    ]
 
 
 def test_a_run_decodes_each_way_and_scores_keep_their_meaning(tiny):

@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.captions.decoding.parsing import parse
+from lyn_tf.captions.decoding.graph_text import parse
 from lyn_tf.data.sources import read
 from lyn_tf.data.text import END, Vocabulary
 

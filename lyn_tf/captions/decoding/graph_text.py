@@ -1,4 +1,4 @@
-"""Text to ids inside a graph, for the export's scoring of given labels."""
+"""`Vocabulary.encode` and `decode` inside a graph, so that an export takes and gives text."""
 
 import tensorflow as tf
 
@@ -43,3 +43,16 @@ def parse(texts: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
     ids = look_up(pieces.values, known)
     words = pieces.with_values(tf.where(ids < 0, UNKNOWN, ids))
     return tf.concat([words, tf.fill([tf.size(texts), 1], END)], 1).to_tensor()
+
+
+def render(tokens: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
+    """Ids [B, K, T], padded after their end, to text [B, K]."""
+    first, rest = tokens[..., :1], tokens[..., 1:]
+    joined = tf.gather(tf.constant(vocabulary.joins_right), tokens[..., :-1])
+    joined |= tf.gather(tf.constant(vocabulary.joins_left), rest) | (rest < UNKNOWN)
+    pieces = [
+        tf.gather(tf.constant(vocabulary.first_forms), first),
+        tf.where(joined, "", " ") + tf.gather(tf.constant(vocabulary.forms), rest),
+        tf.where(first < UNKNOWN, "", vocabulary.ending),
+    ]
+    return tf.strings.reduce_join(tf.concat(pieces, -1), axis=-1)
