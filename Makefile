@@ -14,7 +14,7 @@ test: install
 
 # Also the tests that take minutes, download encoders or need tensorflow-addons.
 test-all: install .venv-addons/installed
-	LYN_ADDONS_PYTHON=$(CURDIR)/.venv-addons/bin/python $(BIN)/pytest
+	LYN_ADDONS_PYTHON=$(CURDIR)/.venv-addons/bin/python $(BIN)/pytest -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
