@@ -396,3 +396,12 @@ def test_a_plain_tag_that_a_person_left_to_its_hierarchy_is_not_put_back(album):
     album.apply("xmp")
     edit(album / "a.jpg.xmp", f"-{LIGHTROOM}-=Bear", f"-{DIGIKAM}-=Bear")
     assert album.plan("xmp").changes == []
+
+
+def test_what_is_left_of_a_removed_hierarchy_does_not_become_a_tag_when_that_returns(album):
+    album.say("a.jpg", "Places|Rome")
+    album.apply("embedded")
+    edit(album / "a.jpg", f"-{LIGHTROOM}=")
+    album.say("a.jpg", "Places|Rome")
+    album.apply("embedded")
+    assert keywords(album / "a.jpg") == [["Rome"], ["Places|Rome"]]

@@ -206,9 +206,10 @@ class KeywordMerge(Merge):
             syntax.key(label.text) in ({syntax.key(x)} if self.origin(x) else covered(x))
             for x in held
         )
+        meant = syntax.meant(self.seen)
         for name in lacking:
             # A plain keyword that is a level of the new tag must stay a keyword of its own.
-            for plain in (x for x in held if LEVELS not in x and LEVELS in label.text):
+            for plain in (x for x in meant if LEVELS not in x and LEVELS in label.text):
                 if syntax.key(plain) in covered(label.text):
                     self._put(plain, name)
             self._put(label.text, name)
