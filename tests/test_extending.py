@@ -63,7 +63,7 @@ def test_a_method_and_a_decoder_are_each_one_file_and_one_line():
 # The same words in other senses: a decoder or a layer, a key in other people's files, an old name.
 OTHER_SENSES = {
     "gru": {"baselines/melm/stages.py", "runs/options.py"},
-    "lyn": {"evaluation/reports/plots.py"},
+    "lyn": {"collection/writing/packet.py", "evaluation/reports/plots.py"},
     "consensus": {"runs/migrations.py"},
     "caption": {"data/readers/values.py"},
     "question": {"data/readers/values.py", "evaluation/rating/results.py"},
