@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,44 +21,69 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 
 TAGS = {"task": "tags", "export": False, "answers": False}
-BINS = np.array([0.05, 0.15, 0.45, 0.55, 0.75, 0.85, 0.95, 1.0])
+SEEDS, GRID = (0, 1, 2), 20
 MANY = 50_000
 
 
 def calibration(root: Path, folder: Path) -> None:
-    for split in ("val", "train"):
-        print(f"With 30 fully tagged pictures from the {split} split:")
-        (folder / split).mkdir()
-        reliability(root, folder / split, split)
+    """With no flags, and one tag on each tagged picture. The untagged ones are scored."""
+    aerial = read(root / "ucm/tags.csv", Config(task="tags")).examples
+    for way in (None, "grid", "picture", "typed"):
+        found = [_answered(aerial, 900, 300, way, folder / f"ucm-{seed}", seed) for seed in SEEDS]
+        confidences, true = (np.concatenate([x[part].ravel() for x in found]) for part in (0, 1))
+        bands = [np.minimum(confidences * 5, 4).astype(int) == band for band in range(5)]
+        gaps = [confidences[band].mean() - true[band].mean() for band in bands]
+        print(
+            f"UC Merced, answers by {way}: gaps in five bands {np.round(gaps, 2)}; "
+            f"{(confidences[true] >= 0.5).mean():.0%} of true tags reach 0.5",
+            flush=True,
+        )
+    corel = read(root / "corel5k", Config(task="tags")).split("test")
+    found = [_answered(corel, 499, 160, None, folder / f"corel-{seed}", seed) for seed in SEEDS]
+    covered = np.mean([(confidences >= 0.5).any(1).mean() for confidences, _ in found])
+    right = np.mean([true[confidences >= 0.5].mean() for confidences, true in found])
+    print(
+        f"Corel5k: {covered:.0%} of pictures have a tag at 0.5, and {right:.0%} of those are right"
+    )
 
 
-def reliability(root: Path, folder: Path, split: str) -> None:
-    """300 pictures of UC Merced have one tag each, 30 have all, and no other label is seen."""
+def _answered(
+    examples: list, count: int, tagged: int, way: str | None, folder: Path, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Confidences and the truth, for 300 untagged pictures, after 300 answers on the others."""
     from lyn_tf.tags.suggesting import TagSuggester
 
-    examples = read(root / "ucm/tags.csv", Config(task="tags")).examples
-    hidden = {Path(example.image).name: example.annotations for example in examples}
-    pool = [example for example in examples if example.split == "train"]
-    test = [(e.image, tag, "test") for e in examples if e.split == "test" for tag in e.annotations]
-    pairs = []
-    for seed in range(3):
-        rng = np.random.default_rng(seed)
-        drawn = [pool[at] for at in rng.permutation(len(pool))]
-        rows = [(e.image, rng.choice(e.annotations), "train") for e in drawn[:300]]
-        others = drawn[300:] if split == "train" else [e for e in examples if e.split == split]
-        whole = [others[at] for at in rng.permutation(len(others))[:30]]
-        rows += [(e.image, tag, "val") for e in whole for tag in e.annotations]
-        write_table(table := folder / f"tags-{seed}.csv", rows + test)
-        run = Run(fit(Config(**TAGS, data=table, out=folder / f"run-{seed}")))
-        model = TagSuggester(run, open_collection(run))
-        for example, row in zip(model.examples, model.confidences, strict=True):
-            if example.split == "test":
-                true = hidden[Path(example.image).name]
-                pairs += [(own, tag in true) for tag, own in zip(model.tags, row, strict=True)]
-    confidences, true = np.transpose(pairs)
-    for low, high in BINS.reshape(-1, 2):
-        inside = true[(confidences >= low) & (confidences <= high)]
-        print(f"Confidence {low} to {high}: {inside.mean():.0%} of {len(inside):,} are true")
+    rng, photos = np.random.default_rng(seed), folder / "photos"
+    drawn = [examples[at] for at in rng.permutation(len(examples))[:count]]
+    hidden = {e.image.name: e.annotations for e in drawn}
+    rows = [(e.image.name, rng.choice(e.annotations)) for e in drawn[:tagged]]
+    if not photos.exists():
+        photos.mkdir(parents=True)
+        for example in drawn:
+            shutil.copy(example.image, photos)
+        write_table(photos / "tags.csv", rows, 2)
+        fit(Config(**TAGS, data=photos, out=folder / "run"))
+    run = Run(folder / "run").with_settings(collection=folder / f"answers-{way}")
+    model = TagSuggester(run, collection := open_collection(run, surveys=True))
+    names, tags = [example.name for example in model.examples], list(model.tags)
+    true = np.array([[tag in hidden[name] for tag in tags] for name in names])
+    is_open = np.array([[tag not in e.annotations for tag in tags] for e in model.examples])
+    is_scored = np.isin(names, list(hidden)[-300:])
+    pool, ranks = np.flatnonzero(~is_scored), np.where(is_open, -model.confidences, 1)
+    if way == "grid":
+        order = rng.permutation(len(tags))
+        pairs = [(p, t) for t in order for p in pool[np.argsort(ranks[pool, t])[:GRID]]]
+    elif way == "picture":
+        pairs = [(p, t) for p in rng.permutation(pool) for t in np.argsort(ranks[p])[:8]]
+    else:
+        pairs = [
+            (p, t) for p in rng.permutation(pool) for t in np.flatnonzero(true[p] & is_open[p])
+        ]
+    if way:
+        said = [(model.examples[p], tags[t], bool(true[p, t])) for p, t in pairs[:300]]
+        collection.record([Entry("answer", e.picture, e.name, x, yes, way) for e, x, yes in said])
+        model.retrain()
+    return model.confidences[is_scored, : len(tags)], true[is_scored]
 
 
 def speed(root: Path, folder: Path) -> None:

@@ -7,10 +7,13 @@ the same command goes on after a crash.
 
 import copy
 import dataclasses
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from lyn_tf.app.api import export_folder, quick_metrics, train_and_validate
 from lyn_tf.core.cluster import join, place_in_cluster
@@ -19,6 +22,9 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Dataset
 from lyn_tf.data.meaning import respelled
+from lyn_tf.data.tasks import TAGS
+from lyn_tf.evaluation.metrics.significance import Sample, paired_test
+from lyn_tf.evaluation.metrics.tags import average_precision
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run, holding_out
 from lyn_tf.runs.answered import with_answers
@@ -46,15 +52,15 @@ DECIDING = ("cider", "map", "precision_at_5")  # the first of these that the met
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two models' scores on the same held-out pictures, and the `metric` that decides."""
+    """Two models' scores on the same held-out pictures, and the `metric` that decides.
+
+    `is_worse` only if it is lower, and a paired test over the pictures rules out chance.
+    """
 
     metric: str
     before: dict[str, Any]
     after: dict[str, Any]
-
-    @property
-    def is_worse(self) -> bool:
-        return self.after[self.metric] < self.before[self.metric]
+    is_worse: bool
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Updated:
 
 
 def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **settings: Any) -> Updated:
-    """Trains a run's next model, and puts it in use unless it scores worse than the present one.
+    """Trains a run's next model, and puts it in use unless it is clearly worse than the present one.
 
     Args:
         path: the run folder.
@@ -204,8 +210,8 @@ def _compare(
         )
     data = encoding.encode(new, source, examples)
     held_out = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val").examples
-    before, after = (  # each may have fine-tuned the encoder in its own way
-        _scores(
+    folders = (  # each may have fine-tuned the encoder in its own way
+        _evaluation(
             run,
             encoding.encode(run, source, held_out),
             metric,
@@ -214,21 +220,39 @@ def _compare(
         )
         for name, run in (("before", old), ("after", new))
     )
-    return Comparison(metric, before, after)
+    (before, old_sample), (after, new_sample) = (_scores(each, metric) for each in folders)
+    is_lower = after[metric] < before[metric] and len(held_out) > 1
+    is_worse = is_lower and paired_test(new_sample, old_sample).high < 0
+    return Comparison(metric, before, after, bool(is_worse))
 
 
-def _scores(run: Run, data: "Encoded", metric: str, folder: Path, whole: Dataset) -> dict[str, Any]:
-    """From an evaluation of the model on this very data, made in `folder` if there is none."""
+def _scores(folder: Path, metric: str) -> tuple[dict[str, Any], Sample]:
+    """An evaluation's scores, and each picture's own. For tags that is its average precision."""
+
+    def column(name: str, key: str) -> list[Any]:
+        return [json.loads(x)[key] for x in (folder / f"{name}.jsonl").read_bytes().splitlines()]
+
+    if metric in TAGS.metrics:
+        pairs = zip(column("lists", TAGS.kind), column("references", TAGS.kind), strict=True)
+        values = [average_precision([tags], [true]) for tags, true in pairs]
+    else:
+        values = column("per_image", metric)
+    return json.loads((folder / "metrics.json").read_bytes()), Sample.of_means(np.array([values]))
+
+
+def _evaluation(run: Run, data: "Encoded", metric: str, folder: Path, whole: Dataset) -> Path:
+    """That of the model on this very data, made in `folder` if there is none."""
     from lyn_tf.evaluation.evaluate import evaluate_predictor
 
     aside = copy.copy(run)
     aside.evaluations = folder
     for each in (run, aside):
-        for scores in each.scores_of(run.model_digest(), data.digest()).values():
+        for name, scores in each.scores_of(run.model_digest(), data.digest()).items():
             if scores.get(metric) is not None:
-                return scores
+                return each.evaluation(name)
     predictor = method_module(run.config).load(run)
-    return evaluate_predictor(predictor, data, aside, "val", quick_metrics(run.config), whole)
+    evaluate_predictor(predictor, data, aside, "val", quick_metrics(run.config), whole)
+    return aside.evaluation("val")
 
 
 def _put_in_use(run: Run, source: "EncoderSource | None") -> Path | None:

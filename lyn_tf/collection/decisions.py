@@ -18,7 +18,7 @@ from lyn_tf.data.tasks import TASKS
 
 LONGEST_LABEL = 5000  # characters
 BY_EDIT, IMPORTED, OF_A_RUN = "edit", "import", "run"
-ON_THE_PAGE = ("grid", "picture", "typed")
+IN_A_GRID, BY_PICTURE, TYPED = ON_THE_PAGE = ("grid", "picture", "typed")
 
 Kind = Literal["answer", "complete", "never", "held", "emptied"]
 

@@ -26,7 +26,7 @@ class Example:
     `sidecars` are the files of its own from which its annotations were read.
     `absent` are tags that the data says are not true of it. Any other tag is unknown, unless
     a reviewer said that the annotations are `complete`. `reviewed` are the tags that a reviewer
-    accepted or rejected.
+    was asked about, and `in_a_grid` those of them that could not be passed over.
 
     The hashes are empty until the example has been `identified`. `content` is that of the file's
     bytes, or of the features. `rendering` is that of all that the encoder sees, and so ignores
@@ -48,6 +48,7 @@ class Example:
     rendering: bytes = b""
     picture: bytes = b""
     earlier: tuple[bytes, ...] = ()
+    in_a_grid: tuple[str, ...] = ()
 
     @property
     def hashes(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from lyn_tf.collection.decisions import BY_EDIT, Decisions
+from lyn_tf.collection.decisions import BY_EDIT, IMPORTED, IN_A_GRID, OF_A_RUN, TYPED, Decisions
 from lyn_tf.data import Dataset, Example
 from lyn_tf.data.meaning import speller
 from lyn_tf.runs import Run
@@ -24,6 +24,11 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
     answered = (e.label for d in decisions.pictures.values() for e in d.answers.values())
     spell_new = speller(answered if ignores_case else ())
     spell = speller({tag for e in dataset.examples if ignores_case for tag in e.annotations})
+    # Nobody was asked about a tag that they typed, or listed in a table that rejects nothing.
+    refusals = {
+        e.how for d in decisions.pictures.values() for e in d.answers.values() if not e.value
+    }
+    unasked = {BY_EDIT, TYPED} | ({IMPORTED, OF_A_RUN} - refusals)
     splits = {example.picture: example.split for example in dataset.examples}
 
     def corrected(example: Example) -> Example:
@@ -49,8 +54,8 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
             split=split,
             absent=tuple(absent.values()),
             complete=example.complete or bool(of_picture.complete),
-            # Nobody was asked about a tag that they typed into another program.
-            reviewed=tuple(x for x, e in answers.values() if not (e.value and e.how == BY_EDIT)),
+            reviewed=tuple(x for x, e in answers.values() if not (e.value and e.how in unasked)),
+            in_a_grid=tuple(x for x, e in answers.values() if e.how == IN_A_GRID),
         )
 
     pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)

@@ -103,14 +103,13 @@ class Config(MethodOptions, Reading):
     )
     fully_tagged: str | None = DATA(
         None,
-        "The images that have all their true tags, a name a line. They set the scale of "
-        "confidences. [the validation images, if they have half as many tags again]",
+        "The images that have all their true tags, a name a line.",
         metavar="FILE",
         before=None,
     )
     tags_per_image: float | None = DATA(
         None,
-        "How many tags are true of an average image. It sets the scale of confidences.",
+        "How many tags are true of an average image. It sets the scale of confidences. [estimated]",
         at_least=0.01,
         below=1e5,
         before=None,

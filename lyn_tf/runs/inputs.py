@@ -66,7 +66,7 @@ def for_training(dataset: Dataset, config: Config) -> Dataset:
     ]
     unlabelled = sorted([*dataset.unlabelled, *rest], key=lambda example: example.name)
     chosen = dataclasses.replace(chosen, unlabelled=tuple(unlabelled))
-    return with_complete(chosen, config) if config.task_entry.is_tagging else chosen
+    return with_complete(chosen, config) if config.fully_tagged else chosen
 
 
 def require_training_data(dataset: Dataset) -> None:

@@ -3,27 +3,16 @@
 import dataclasses
 from collections import Counter
 from pathlib import PurePosixPath
-from statistics import fmean
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.textfiles import read_text
 from lyn_tf.data import Dataset, Example
 from lyn_tf.runs.config import Config
 
-FULLER = 1.5  # held-out pictures with so many times the training pictures' tags count as complete
-
 
 def with_complete(dataset: Dataset, config: Config) -> Dataset:
-    """Marks the pictures that have all their tags: those of --fully-tagged, or fuller splits."""
-    if config.fully_tagged:
-        names = _listed(dataset, config.fully_tagged)
-    else:
-        counts = {
-            split: fmean([len(e.annotations) for e in dataset.split(split)] or [0])
-            for split in ("train", "val", "test")
-        }
-        fuller = {split for split, count in counts.items() if count >= FULLER * counts["train"]}
-        names = {example.name for example in dataset.examples if example.split in fuller}
+    """Marks the pictures of --fully-tagged."""
+    names = _listed(dataset, str(config.fully_tagged))
 
     def marked(examples: tuple[Example, ...]) -> tuple[Example, ...]:
         return tuple(

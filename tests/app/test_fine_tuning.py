@@ -152,7 +152,7 @@ def test_a_tag_that_was_left_out_is_true_as_often_as_its_probability_says():
     confidences = np.tile([0.2, 0.9], (20_000, 1))
     true = rng.random(confidences.shape) < confidences
     present = true & (rng.random(true.shape) < 0.4)
-    found = Evidence(confidences, present, *np.zeros((2, *true.shape), bool)).probabilities(
+    found = Evidence(confidences, present, *np.zeros((3, *true.shape), bool)).probabilities(
         confidences
     )
     assert (found[present] == 1).all()

@@ -14,6 +14,7 @@ from servers import b64, through_c_api
 
 from lyn_tf import Config, LynError, evaluate, fit, load
 from lyn_tf.app.cli import main
+from lyn_tf.collection.decisions import Entry
 from lyn_tf.data.scenes import scene
 from lyn_tf.data.text import Tags
 from lyn_tf.runs import Run
@@ -77,7 +78,9 @@ def test_the_run_its_export_and_numpy_agree(guided):
     (theirs,) = tagger.confidences(tagger.space(np.array(encoded["features"])[:, 0]))
     ids = [run.tags.ids[tag] for tag in expected.tags]
     np.testing.assert_allclose(expected.confidences, theirs[ids], atol=1e-4)
-    assert "--tags-per-image 6" in (guided[0] / "saved_models/tags/1/README.md").read_text("utf-8")
+    assert "tagged pictures: a picture has about" in (
+        guided[0] / "saved_models/tags/1/README.md"
+    ).read_text("utf-8")
 
 
 def test_a_picture_with_nothing_to_tag_gets_no_tag(guided):
@@ -176,3 +179,34 @@ def test_a_list_of_names_on_one_line_is_refused():
     Path("names.txt").write_text("sky\ncat, dog, bird, fish\n")
     with pytest.raises(LynError, match="line 2 is not one tag"):
         with_extra_tags(Tags([]), Config(task="tags", extra_tags="names.txt"))
+
+
+def test_a_set_too_small_to_tune_trains_anyway(capsys):
+    names = list(write_scenes(Path("set"), 5))
+    rows = zip(names, ["a", "b", "a", "unseen", "b"], ["train"] * 3 + ["val", "test"], strict=True)
+    with Path("set/tags.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "tag", "split"), *rows])
+    fitted = fit(Config(data="set", task="tags", encoder="builtin", export=False))
+    assert "nothing is tuned" in capsys.readouterr().err
+    assert sorted(load(fitted).predict([scene("new").draw()])[0].tags) == ["a", "b"]
+
+
+@pytest.mark.parametrize("how", ["typed", "import"])
+def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
+    fitted = fit(
+        Config(**SMALL | {"max_images": 200}, labelled_images=100, annotations_per_image=1)
+    )
+    model = TagSuggester(run := Run(fitted), collection := open_collection(run, surveys=True))
+    true = np.array([[tag in scene(e.name).tags() for tag in model.tags] for e in model.examples])
+    before = np.square(model.confidences - true).mean()
+    typed = [e for e in model.examples if e.split == "train" and not e.annotations][:30]
+    collection.record(
+        [
+            Entry("answer", e.picture, e.name, x, True, how)
+            for e in typed
+            for x in scene(e.name).tags()
+        ]
+    )
+    model.retrain()
+    assert np.square(model.confidences - true).mean() < before
+    assert true[model.confidences >= 0.7].mean() > 0.7

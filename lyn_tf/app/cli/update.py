@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder.")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
-        "--allow-worse", action="store_true", help="Take the new model even if it scores lower."
+        "--allow-worse", action="store_true", help="Take the new model even if it is clearly worse."
     )
     choice.add_argument(
         "--use",
@@ -60,7 +60,7 @@ def _table(done: Updated, comparison: Comparison) -> str:
 def _verdict(done: Updated) -> str:
     if done.comparison and done.in_use != done.trained:
         return (
-            f"Model {done.trained} has a lower {done.comparison.metric}, so it is not exported, "
+            f"Model {done.trained} has a clearly lower {done.comparison.metric}, so it is not exported, "
             f"and model {done.in_use} stays in use.\n"
             "To take it all the same, add --allow-worse. That trains nothing again."
         )

@@ -15,10 +15,18 @@ from scipy import optimize, special
 
 from lyn_tf.tags.linear import ops as numpy_ops
 from lyn_tf.tags.linear.evidence import Evidence
+from lyn_tf.tags.linear.leaving_out import Tagged
 
-FEWEST_ANSWERS = 10  # of each kind, yes and no
-_MOST_PAIRS = 500_000
-_USUAL = np.array([1.0, 0.5, 0.0])
+_MOST_PICTURES, _MOST_ANSWERS = 1000, 20_000
+# Of the slope, the crowding, the shift, the share's log-odds, two styles' log-odds and the lean.
+_USUAL = np.array([1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0])
+_PRECISIONS = np.array([1.0, 4.0, 0.03, 1.0, 0.1, 0.1, 0.0])
+# Until answers bear it out, that many true tags were left out is believed with this caution.
+_CAUTION, _ANSWERS_THAT_HALVE_IT, _ANSWERS_IN_A_PICTURE = 4.0, 30, 10
+_LEAN_COST, _USUAL_LEAN = 2.0, 0.1  # a lean is seldom there, but may then be of any size
+_AS_GOOD_AS_ONE, _CLEAR_EVIDENCE = 1.5, 2.0  # true tags in a picture; nats
+_WEIGHT_IN_A_GRID = 0.1  # a grid is the top of one tag's ranking, and says little of other tags
+_INSISTENCE = 1e4  # on --tags-per-image
 
 
 class Calibration(NamedTuple):
@@ -30,7 +38,9 @@ class Calibration(NamedTuple):
         return ops.sigmoid(self.log_odds(logits, ops))
 
     def log_odds(self, logits: np.ndarray, ops: ModuleType) -> np.ndarray:
-        crowd = ops.log_sum_exp(logits, 1, keepdims=True)
+        return self.given_crowd(logits, ops.log_sum_exp(logits, 1, keepdims=True))
+
+    def given_crowd(self, logits: np.ndarray, crowd: np.ndarray) -> np.ndarray:
         return self.slope * logits - self.crowding * crowd + self.shift
 
 
@@ -41,56 +51,89 @@ class Scale:
 
 
 def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | None) -> Scale:
-    """`logits` are those of the `held_out` pictures.
+    """Fits one model to all that is known of the `held_out` pictures, whose `logits` these are.
 
-    Incomplete tags show which tags are likelier, but not how many were left out. That comes from
-    `tags_per_image` if it is given, or else from pairs that were asked about.
+    Tags that people thought of, in the data or typed, are only ever true, and `leaving_out` has
+    their likelihood. An answer to a question could have gone either way. But outside a grid, people
+    may pass over what is false rather than reject it, so those answers may lean to yes.
     """
-    present, asked = held_out.present, held_out.asked
-    if tags_per_image is None and has_answers(held_out):
-        whole = asked.all(1)
-        counts = {"fully tagged pictures": whole.sum(), "yes or no answers": asked[~whole].sum()}
-        said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-        return Scale(_fitted(logits, present, asked, 1.0), f"Confidences are scaled by {said}.")
-    tagged = held_out.is_tagged
-    given = present.sum() / max(tagged.sum(), 1)
-    share = min(given / (tags_per_image or given or 1), 1.0)
-    calibration = _fitted(logits, present, np.broadcast_to(tagged[:, None], present.shape), share)
+    rng, is_complete = np.random.default_rng(0), np.asarray(held_out.asked.all(1))
+    asked = held_out.asked & ~is_complete[:, None]
+    given = held_out.present & ~asked
+    drawn = rng.permutation(np.flatnonzero(given.any(1) | is_complete))
+    kept = drawn[np.argsort(~is_complete[drawn], kind="stable")][:_MOST_PICTURES]
+    tagged = Tagged.of(logits[kept], given[kept], is_complete[kept])
+    rows, columns = rng.permutation(np.argwhere(asked))[:_MOST_ANSWERS].T
+    answers = _Answers(
+        logits[rows, columns],
+        special.logsumexp(logits, 1)[rows],
+        held_out.present[rows, columns],
+        held_out.skippable[rows, columns],
+        given[rows].any(1),
+    )
+    calibration = _fitted(tagged, answers, tags_per_image)
     if tags_per_image is not None:
         return Scale(calibration, f"Confidences are scaled by --tags-per-image {tags_per_image:g}.")
+    have_one = len(kept) and (given[kept].sum(1) == 1).all()
+    if have_one and calibration(logits[kept]).sum(1).mean() < _AS_GOOD_AS_ONE:
+        # Classes that are easily confused look just like tags that are true together.
+        classes = _fitted(tagged._replace(is_complete=np.ones(len(kept), bool)), answers, None)
+        if answers.loss(classes) <= answers.loss(calibration) + _CLEAR_EVIDENCE:
+            calibration = classes
+    counts = {
+        "tagged pictures": given[~is_complete].any(1).sum(),
+        "fully tagged pictures": is_complete.sum(),
+        "yes or no answers": asked.sum(),
+    }
+    said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    if not said:
+        return Scale(calibration, "Confidences are a guess, since too few pictures are tagged.")
+    true = calibration(logits).sum(1).mean()
     return Scale(
-        calibration,
-        "Confidences take the data's tags to be complete, so they are too low if some are missing: "
-        "give --tags-per-image or --fully-tagged, or answer some suggestions in `lyn review`.",
+        calibration, f"Confidences are scaled by {said}: a picture has about {true:.1f} true tags."
     )
 
 
-def has_answers(evidence: Evidence) -> bool:
-    """Whether enough pairs were asked about to set the scale."""
-    yes = (evidence.asked & evidence.present).sum()
-    return bool(min(yes, evidence.asked.sum() - yes) >= FEWEST_ANSWERS)
+class _Answers(NamedTuple):
+    """Each field has one value for each pair of a picture and a tag that was asked about."""
+
+    logits: np.ndarray
+    crowd: np.ndarray
+    is_yes: np.ndarray
+    is_skippable: np.ndarray
+    was_passed_over: np.ndarray  # by whoever gave the picture its other tags
+
+    def loss(self, calibration: Calibration, offsets: np.ndarray | float = 0.0) -> float:
+        odds = calibration.given_crowd(self.logits, self.crowd) + offsets
+        weights = np.where(self.is_skippable, 1, _WEIGHT_IN_A_GRID)
+        return -weights @ special.log_expit(np.where(self.is_yes, odds, -odds))
 
 
-def _fitted(
-    logits: np.ndarray, present: np.ndarray, pairs: np.ndarray, share: float
-) -> Calibration:
-    """Maximum likelihood over `pairs`, where a true tag is present with the probability `share`.
+def _fitted(tagged: Tagged, answers: _Answers, tags_per_image: float | None) -> Calibration:
+    """The most probable calibration. The share, the styles and the lean are fitted with it."""
+    pictures, given_count = max(len(tagged.crowd), 1), max(len(tagged.given), 1)
+    known = len(answers.logits) + _ANSWERS_IN_A_PICTURE * tagged.is_complete.sum()
+    caution = _CAUTION / (1 + known / _ANSWERS_THAT_HALVE_IT)
 
-    That is the model of Elkan and Noto (2008). A weak prior keeps a handful of pairs in bounds.
-    """
-    rows, columns = np.nonzero(pairs)
-    kept = np.random.default_rng(0).permutation(len(rows))[:_MOST_PAIRS]
-    rows, columns = rows[kept], columns[kept]
-    crowd = special.logsumexp(logits, 1)[rows]
-    inputs = np.stack([logits[rows, columns], -crowd, np.ones(len(rows))], 1)
-    yes, precision = present[rows, columns], np.array([1.0, 4.0, 0.1])
+    def loss(values: np.ndarray) -> float:
+        calibration, (share, one, every, lean) = Calibration(*values[:3]), values[3:]
+        pairs = (tagged.given, tagged.crowd[tagged.owners, 0]), (tagged.lacking, tagged.crowd)
+        given, lacking = (special.expit(calibration.given_crowd(*x).clip(-20, 20)) for x in pairs)
+        styles = special.log_softmax([one, 0, every])
+        total = -tagged.log_likelihood(given, lacking, special.expit(share), styles)
+        true_count = max(given.sum() + np.vdot(lacking, tagged.sizes), 1e-9)
 
-    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        p = np.clip(special.expit(inputs @ values), 1e-12, 1 - 1e-9)
-        by_logit = np.where(yes, p - 1, share * p * (1 - p) / (1 - share * p))
-        nll = -np.log(np.where(yes, p, 1 - share * p)).sum()
-        pull = precision * (values - _USUAL)
-        return nll + pull @ (values - _USUAL) / 2, by_logit @ inputs + pull
+        passed_over = np.log1p(-min(given_count / true_count, 0.9)) * answers.was_passed_over
+        total += answers.loss(calibration, lean * answers.is_skippable + passed_over)
 
-    bounds = [(0.05, None), (0, None), (None, None)]
-    return Calibration(*optimize.minimize(loss, _USUAL, jac=True, bounds=bounds).x.tolist())
+        if len(tagged.given) and tags_per_image:
+            total += _INSISTENCE * np.log(true_count / pictures / tags_per_image) ** 2 / 2
+        elif len(tagged.given):
+            total += caution * (true_count / given_count - 1) ** 2 / 2
+        total += _LEAN_COST * np.log1p((lean / _USUAL_LEAN) ** 2)
+        return total + _PRECISIONS @ (values - _USUAL) ** 2 / 2
+
+    bounds = [(0.05, None), (0, None), *[(None, None)] * 4, (0, None)]
+    starts = [_USUAL, _USUAL + np.eye(len(_USUAL))[-1] * 3][: 1 + answers.is_skippable.any()]
+    fits = (optimize.minimize(loss, start, bounds=bounds, tol=1e-7) for start in starts)
+    return Calibration(*min(fits, key=lambda fit: fit.fun).x[:3].tolist())

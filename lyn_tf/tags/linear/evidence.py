@@ -14,18 +14,19 @@ from lyn_tf.data.text import Tags
 class Evidence:
     """All but `vectors` are boolean, [pictures, tags].
 
-    `asked` marks the pairs that someone judged and could have answered either way. Only those can
-    set the scale of confidences, because a tag that someone thought of is always present.
+    `asked` marks the pairs that someone judged and could have answered either way, unlike a tag
+    that someone thought of. Those of them that were not in a grid are `skippable`.
     """
 
     vectors: np.ndarray  # [pictures, width]
     present: np.ndarray
     absent: np.ndarray
     asked: np.ndarray
+    skippable: np.ndarray
 
     @classmethod
     def of(cls, examples: Sequence[Example], vectors: np.ndarray, tags: Tags) -> Self:
-        present, absent, asked = np.zeros((3, len(examples), len(tags)), bool)
+        present, absent, asked, skippable = np.zeros((4, len(examples), len(tags)), bool)
 
         def ids(names: Collection[str]) -> list[int]:
             return [tags.ids[name] for name in names if name in tags.ids]
@@ -35,9 +36,10 @@ class Evidence:
             absent[place, slice(None) if example.complete else ids(example.absent)] = True
             if example.reviewed and not example.complete:
                 asked[place, ids(example.reviewed)] = True
+                skippable[place, ids({*example.reviewed} - {*example.in_a_grid})] = True
             elif example.complete or example.absent:
                 asked[place] = present[place] | absent[place]
-        return cls(np.asarray(vectors, np.float32), present, absent & ~present, asked)
+        return cls(np.asarray(vectors, np.float32), present, absent & ~present, asked, skippable)
 
     def __len__(self) -> int:
         return len(self.vectors)

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lyn_tf.tags.linear import losses
-from lyn_tf.tags.linear.confidence import fit_scale, has_answers
+from lyn_tf.tags.linear.confidence import fit_scale
 from lyn_tf.tags.linear.evidence import Evidence
 from lyn_tf.tags.linear.regression import Weights, fit_weights
 from lyn_tf.tags.linear.space import EmbeddedPictures, Space
@@ -56,10 +56,7 @@ class Learner:
 
     @_in_one_thread
     def tagger(self, trial: Trial, tags_per_image: float | None) -> LinearTagger:
-        if tags_per_image is None and has_answers(self._train + self._val):
-            crossed = bool(self._train.asked.any())
-        else:
-            crossed = len(self._val) < ENOUGH_HELD_OUT
+        crossed = len(self._val) < ENOUGH_HELD_OUT or bool(self._train.asked.any())
         scale = fit_scale(*self._held_out(trial, crossed), tags_per_image)
         space = self._mixing(trial.neighbors, trial.transfer_weight)
         reach = max(float(np.quantile(space.tagged_distances(), _REACH_QUANTILE)), 1e-3)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -138,13 +139,16 @@ def _best_trial(job: Job, learner: Learner) -> Trial:
     board.on_train_begin({"step": 0})
     for number, trial in enumerate(trials, 1):
         scores.append(score := learner.score(trial, _MEASURES[goal]))
+        if math.isnan(score):
+            say("No held-out picture has a tag that training knows, so nothing is tuned.")
+            break
         board.on_epoch_end(number, {"step": number, f"val_{goal}": score})
         said = ", ".join(f"{k} {v}".replace("_", " ") for k, v in vars(trial).items() if v)
         say(f"Try {number} of {len(trials)}, {said or 'by name'}: held-out {goal} {score:.4f}")
         if is_better(goal, score, best_score):
             best, best_score = trial, score
     board.on_train_end()
-    if job.config.tune:
+    if job.config.tune and not math.isnan(best_score):
         job.run.record_tuning(goal, list(zip(map(vars, trials), scores, strict=True)))
     return best
 
