@@ -58,6 +58,7 @@ class Run:
         `update` is the number of the model to open, by default the one in use. The first is 0.
         """
         self.path, self.writes = Path(path), writes
+        self.withholds_examples = False  # whether its predictor must hold no training example
         self._updates = self.path / "updates"
         self.update = self._update_in_use() if update is None else update
         self.folder = self._updates / str(self.update) if self.update else self.path
