@@ -8,6 +8,7 @@ Shapes: N pictures, W the encoder's width, T terms, P pairs of a picture and a t
 import numpy as np
 from scipy import sparse, special
 
+from lyn_tf.methods.likeness import centered
 from lyn_tf.tags.linear.ops import unit
 
 RIDGE = 8.0  # times the mean variance of a feature
@@ -24,12 +25,6 @@ MEASURES = (
     "density",  # the same over all other pictures
     "coherence",  # the mean cosine among the term's other pictures
 )
-
-
-def centered(vectors: np.ndarray) -> np.ndarray:
-    """Unit vectors, without what all of them have in common."""
-    units = unit(vectors)
-    return unit(units - units.mean(0))
 
 
 class Evidence:
