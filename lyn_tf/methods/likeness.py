@@ -55,7 +55,7 @@ def alike_pairs(
         return
     links = near[near], (near.nonzero()[0], neighbors[near])
     order = reverse_cuthill_mckee(sparse.csr_array(links, (len(near), len(near))))
-    order = order[near.any(1)[order]]  # neighbors come together, while their outlines are kept
+    order = order[near[order].any(1)]  # neighbors come together, while their outlines are kept
 
     outline = functools.lru_cache(_KEPT)(lambda place: _outline(examples[place]))
     joined = DisjointSet(range(len(examples)))
@@ -82,7 +82,8 @@ def _outline(example: Example) -> Outline | None:
         return None
     gray, size = picture.convert("F"), np.array(picture.size)
     boxes = ((*size * (1 - kept) / 2, *size * (1 + kept) / 2) for kept in _CROPS)
-    crops = np.stack([gray.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, box) for box in boxes])
+    smalls = (gray.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, box) for box in boxes)
+    crops = np.stack([np.asarray(small) for small in smalls])
     rows = (crops - ndimage.gaussian_filter(crops, (0, _BLUR, _BLUR))).reshape(len(crops), -1)
     rows *= rows.std(1, keepdims=True) > 0.1
     is_plain = np.mean(np.abs(crops[0] - np.median(crops[0])) <= 2) >= PLAIN_FROM
