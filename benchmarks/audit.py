@@ -2,6 +2,7 @@
 
 Each picture keeps one of its labels, and 5% of those are swapped for a label that the picture does
 not have. The result is written as a table and audited, and the first 5% of all findings counted.
+With `--repeated TAG`, the only wrong labels are that tag on six pictures.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import read_data
 from lyn_tf.runs.resolver import run_to_train
 
-SHARE = 0.05
+SHARE, REPEATS = 0.05, 6
 
 
 def planted(examples: list[Example], seed: int, uniform: bool) -> tuple[list[str], set[str]]:
@@ -39,6 +40,16 @@ def planted(examples: list[Example], seed: int, uniform: bool) -> tuple[list[str
     return labels, {Path(examples[at].image).name for at in swapped}
 
 
+def repeated(examples: list[Example], seed: int, tag: str) -> tuple[list[str], set[str]]:
+    """As `planted`, but the wrong labels are all `tag`."""
+    rng = np.random.default_rng(seed)
+    labels = [e.annotations[rng.integers(len(e.annotations))] for e in examples]
+    without = [at for at, example in enumerate(examples) if tag not in example.annotations]
+    for at in (swapped := rng.permutation(without)[:REPEATS]):
+        labels[at] = tag
+    return labels, {Path(examples[at].image).name for at in swapped}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.audit")
     home = os.environ.get("LYN_TEST_DATA", "../shared/data")
@@ -47,6 +58,7 @@ def main() -> None:
     parser.add_argument("--encoder", default="google/siglip-base-patch16-224")
     parser.add_argument("--max-train-images", type=int, help="Use only so many training images.")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--repeated", metavar="TAG", help="Plant this one tag six times instead.")
     options = parser.parse_args()
     import_tensorflow()
     from lyn_tf.app import preparing
@@ -60,10 +72,13 @@ def main() -> None:
     examples = dataset.split("train") if options.max_train_images else list(dataset.examples)
     print("| Wrong labels | Planted | Among the first 5% | By seed | Listed | CPU seconds |")
     print("|---|--:|--:|---|--:|--:|")
-    for uniform in (False, True) if options.task == "tags" else (False,):
+    for uniform in (False, True) if options.task == "tags" and not options.repeated else (False,):
         shares, listed, seconds = [], [], []
         for seed in options.seeds:
-            labels, wrong = planted(examples, seed, uniform)
+            if options.repeated:
+                labels, wrong = repeated(examples, seed, options.repeated)
+            else:
+                labels, wrong = planted(examples, seed, uniform)
             with tempfile.TemporaryDirectory() as scratch:
                 with (table := Path(scratch, "labels.csv")).open("w", newline="") as file:
                     rows = ((e.image, label) for e, label in zip(examples, labels, strict=True))
@@ -75,11 +90,12 @@ def main() -> None:
                 found = audit(Run(run.path))
                 seconds.append(time.process_time() - started)
             hits = [f.kind == "mismatch" and Path(f.image).name in wrong for f in found]
-            shares.append(sum(hits[: len(wrong)]) / len(wrong))
+            shares.append(sum(hits[: round(SHARE * len(examples))]) / len(wrong))
             listed.append(len(found))
         each = ", ".join(f"{share:.0%}" for share in shares)
+        kind = options.repeated or ("uniform" if uniform else "by frequency")
         print(
-            f"| {'uniform' if uniform else 'by frequency'} | {len(wrong)} | {np.mean(shares):.1%} "
+            f"| {kind} | {len(wrong)} | {np.mean(shares):.1%} "
             f"| {each} | {np.mean(listed):.0f} | {np.median(seconds):.0f} |",
             flush=True,
         )

@@ -18,9 +18,9 @@ from lyn_tf import Config, fit
 from lyn_tf.app.cli import main
 from lyn_tf.data import Example
 from lyn_tf.data.scenes import scene
+from lyn_tf.methods.likeness import centered
 from lyn_tf.review.audit import evidence, labels
 from lyn_tf.review.audit.duplicates import duplicates
-from lyn_tf.review.audit.evidence import centered
 from lyn_tf.review.audit.labels import audit_captions, audit_tags
 from lyn_tf.review.auditing import audit
 
@@ -70,6 +70,30 @@ def test_names_tell_a_wrong_rare_tag_from_a_right_one():
     vectors[: len(RARE)] += 3 * true_names([RARE[1], *RARE[1:]])  # the first shows the wrong one
     assert [each.label for each in audit_tags(examples, vectors, true_names)] == RARE[:1]
     assert [each.label for each in audit_tags(examples, vectors, no_names)] != RARE[:1]
+
+
+def loosely_named(extra):
+    """Pictures whose names are only a hint, as a text tower's are, after some `extra` ones."""
+    pictures = extra + [(thing, [thing]) for thing in THINGS + RARE[2:] for _ in range(6)]
+    examples, vectors = collection(pictures)
+    return examples, vectors + np.random.default_rng(1).normal(0, 0.8, vectors.shape)
+
+
+@pytest.mark.parametrize("real", [0, 3])
+def test_a_repeated_mistake_does_not_excuse_itself(real):
+    mistaken = [(thing, [thing, "horse"]) for thing in THINGS]
+    found = audit_tags(*loosely_named(mistaken + [("horse", ["horse"])] * real), true_names)
+    first = listed(found, "mismatch")[:6]
+    assert {(each.image, each.label) for each in first} == {(f"p{n}", "horse") for n in range(6)}
+    assert first[0].reason == f'It does not seem to fit 6 of the {6 + real} pictures with "horse".'
+
+
+def test_a_private_name_and_a_common_tag_that_no_picture_shows_are_no_repeated_mistakes():
+    called_zebra = [("horse", ["zebra"])] * 6
+    assert "zebra" not in {f.label for f in audit_tags(*loosely_named(called_zebra), true_names)}
+    anywhere = [(thing, [thing, "zebra"]) for thing in THINGS * 10]
+    found = audit_tags(*loosely_named(anywhere), true_names)
+    assert sum(each.label == "zebra" for each in found) < len(anywhere) / 10
 
 
 def test_copies_of_a_picture_do_not_vouch_for_its_tag():

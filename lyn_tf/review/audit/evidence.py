@@ -25,6 +25,8 @@ MEASURES = (
     "density",  # the same over all other pictures
     "coherence",  # the mean cosine among the term's other pictures
 )
+BY_NAME = [MEASURES.index(each) for each in ("name cosine", "name rank", "name nearby")]
+BY_OTHERS = [MEASURES.index(each) for each in ("log_count", "ridge", "closest", "density")]
 
 
 class Evidence:

@@ -11,9 +11,9 @@ from lyn_tf.core.console import say
 from lyn_tf.data import Example
 from lyn_tf.data.text import tokenize
 from lyn_tf.data.text.english import FUNCTION_WORDS
-from lyn_tf.review.audit.evidence import centered
+from lyn_tf.methods.likeness import centered
 from lyn_tf.review.audit.finding import Finding
-from lyn_tf.review.audit.mismatch import judge_labels
+from lyn_tf.review.audit.mismatch import FEWEST_REPEATS, judge_labels
 from lyn_tf.review.audit.spelling import TagList
 
 LISTED_FROM = 0.2  # the least score of a mismatch
@@ -41,9 +41,14 @@ def audit_tags(examples: Sequence[Example], vectors: np.ndarray, names: Names) -
         return tags.terms(usual.get(tag, tag))
 
     counts = Counter(t for e in examples for tag in e.annotations for t in terms(tag))
-    for example, tag, score, (worst, *_) in _mismatches(examples, vectors, terms, names):
+    mismatches = list(_mismatches(examples, vectors, terms, names))
+    doubted = Counter(each.terms[0] for each in mismatches)
+    for example, tag, score, (worst, *_) in mismatches:
         reason = "It does not seem to fit, and no other picture has this tag."
-        if others := counts[worst] - 1:
+        if doubted[worst] >= max(FEWEST_REPEATS, counts[worst] / 2):
+            share = f"{doubted[worst]:,} of the {counts[worst]:,}"
+            reason = f'It does not seem to fit {share} pictures with "{worst}".'
+        elif others := counts[worst] - 1:
             reason = (
                 f'The picture is unlike the {others:,} other{"s" * (others > 1)} with "{worst}".'
             )

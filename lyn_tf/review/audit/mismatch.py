@@ -4,6 +4,9 @@ The data teaches what a wrong label looks like. Labels are moved to other pictur
 logistic regression on the measures of `evidence` learns to tell those from the real ones. That
 decides how far to trust each measure: names count for nothing if the tags are called `IMG_X7`.
 One regression judges terms, and a second judges a label by its terms.
+
+Those regressions trust a name as far as it suits the term's other pictures, so a mistake that is
+repeated would excuse itself. Each tag's pictures are therefore also judged together, by its name.
 """
 
 from collections import Counter
@@ -12,13 +15,21 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import optimize, sparse, special
 
-from lyn_tf.review.audit.evidence import Evidence
+from lyn_tf.review.audit.evidence import BY_NAME, BY_OTHERS, Evidence
 
 WRONG_SHARE = 0.05  # of the labels, before the pictures are looked at
 UNIFORM_SHARE = 0.3  # of the wrong labels are any label; the others are as frequent as right ones
 MOVED = 20_000  # labels, at random
 MOST_FITTED, FOLDS = 40_000, 5
 PENALTY, PENALTY_OF_PRODUCTS = 0.3, 40.0
+
+# The odds of a kind of tag against an ordinary one, before its pictures are looked at.
+REPEATED = 0.05  # wrong on one of `REPEATED_SHARES` of its pictures
+PRIVATE = 0.05  # its pictures are alike, but its name does not say how, as with a dog's name
+UNSEEN = 0.002  # not about what pictures show, as with "to print"
+REPEATED_SHARES = np.array([0.5, 0.75, 0.99])
+FEWEST_REPEATS, USUAL_REPEATS = 3, 6  # beyond the second, the odds fall with the cube of the number
+TRUST_IN_OTHERS = 0.25  # the weight of a tag's other pictures beside its name, as they may be wrong
 
 Terms = tuple[int, ...]
 
@@ -62,7 +73,44 @@ def judge_labels(
     summaries = _summaries(fits, bags)
     ratios = _log_ratio(summaries, np.arange(len(summaries)) < count, products=False)(summaries)
     wrong = special.expit(special.logit(WRONG_SHARE) - ratios[:count])
+
+    tags = np.flatnonzero(np.diff(real.indptr) == 1)
+    tags = tags[np.isin(terms[real.indptr[tags]], np.flatnonzero(names.any(1)))]
+    if len(rows := real.indptr[tags]):
+        by_name, by_others = (
+            _log_ratio(measures[:, some], is_real, products=False)(measures[rows][:, some])
+            for some in (BY_NAME, BY_OTHERS)
+        )
+        wrong[tags] = _with_repeats(wrong[tags], terms[rows], by_name, by_others)
     return wrong, np.split(fits[: real.nnz], real.indptr[1:-1])
+
+
+def _with_repeats(
+    wrong: np.ndarray, terms: np.ndarray, by_name: np.ndarray, by_others: np.ndarray
+) -> np.ndarray:
+    """Revises the probabilities that labels of one term are `wrong`, by what kind of tag that is.
+
+    `by_name` and `by_others` are each label's log ratios from those measures alone.
+    """
+    _, tag, counts = np.unique(terms, return_inverse=True, return_counts=True)
+    fits = by_name + TRUST_IN_OTHERS * by_others
+
+    def likelihood(ratios: np.ndarray, wrong_share: float) -> np.ndarray:
+        """The log of each tag's, against that of random pictures."""
+        return np.bincount(tag, np.logaddexp(np.log(wrong_share), np.log1p(-wrong_share) + ratios))
+
+    repeats = np.outer(REPEATED_SHARES, counts)  # [shares, tags]
+    odds = REPEATED / len(REPEATED_SHARES) * np.minimum(1, USUAL_REPEATS / repeats) ** 3
+    repeated = np.log(odds) + [likelihood(fits, share) for share in REPEATED_SHARES]
+    kinds = [
+        *np.where(np.ceil(repeats) >= FEWEST_REPEATS, repeated, -np.inf),
+        likelihood(fits, WRONG_SHARE),
+        likelihood(by_others, WRONG_SHARE) + np.log(PRIVATE),
+        np.full(len(counts), np.log(UNSEEN)),
+    ]
+    chances = special.softmax(kinds, axis=0)[: len(REPEATED_SHARES), tag]  # [shares, labels]
+    wrong_if_so = special.expit(special.logit(REPEATED_SHARES)[:, None] - fits)
+    return (chances * wrong_if_so).sum(0) + (1 - chances.sum(0)) * wrong
 
 
 def _bags(labels: Sequence[Terms], terms: int) -> sparse.csr_array:
