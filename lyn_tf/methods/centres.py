@@ -16,10 +16,17 @@ def groups_of_alike(vectors: np.ndarray, fewest: int = FEWEST_IN_A_CENTRE) -> np
     """
     if not len(vectors):
         return np.zeros(0, int)
-    units = _units(np.asarray(vectors, np.float32)) + 0.0  # which turns -0.0 into 0.0
-    rows = np.ascontiguousarray(units).view(f"V{units[0].nbytes}")[:, 0]
-    _, first, copies = np.unique(rows, return_index=True, return_inverse=True)
+    units = _units(np.asarray(vectors, np.float32))
+    first, copies = distinct_rows(units)
     return _grouped(units[first], max(1, len(first) // fewest), trades=True)[copies]
+
+
+def distinct_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of the first row of each kind, and each row's kind."""
+    rows = np.ascontiguousarray(vectors + 0)  # the sum turns -0.0 into 0.0
+    return np.unique(rows.view(f"V{rows[0].nbytes}")[:, 0], return_index=True, return_inverse=True)[
+        1:
+    ]
 
 
 def _grouped(units: np.ndarray, count: int, trades: bool) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.methods.caption_vectors import caption_vectors
+from lyn_tf.methods.centres import groups_of_alike
 from lyn_tf.pretrained.features import Features
 from lyn_tf.runs import Run
 from lyn_tf.runs.weights import Arrays, arrays_of, assign, by_path, prefixed, under
@@ -45,7 +46,7 @@ class TrainingIndex:
         self.variables = [self._known, *(weight.value for weight in projection.weights)]
 
     def __len__(self) -> int:
-        return len(self.examples)
+        return self._known.shape[0]
 
     def nearest(self, vector: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
         """The scores (without `words`, cosines) and numbers of at most the k nearest, [B, k]."""
@@ -56,6 +57,19 @@ class TrainingIndex:
         chunks = features.chunks(max(1, min(256, 2**27 // len(self))))
         found = [self.nearest(features.vectors(chunk), k) for chunk in chunks]
         return np.concatenate([part[0] for part in found]), np.concatenate([p[1] for p in found])
+
+
+class CentreIndex(TrainingIndex):
+    """Holds and finds only the centres of groups of alike images. `groups` has each image's."""
+
+    def __init__(
+        self, run: Run, projection: Projection, images: np.ndarray, words: Sequence[Sequence[int]]
+    ) -> None:
+        super().__init__(run, projection, images=images, words=words)
+        known = self._known.numpy()
+        self.groups = groups_of_alike(known)
+        centres = tf.math.unsorted_segment_mean(known, self.groups, self.groups.max() + 1)
+        self._known = self.variables[0] = tf.Variable(centres, trainable=False)
 
 
 @lru_cache(1)  # so that a predictor and its export hold one copy
