@@ -1,7 +1,8 @@
 """Minimum Bayes risk decoding: chooses the list that would score best against likely references.
 
 The candidates are beams and samples. The pseudo-references are the samples, and captions retrieved
-from training images that suit this one. Deguchi and Nagata (arXiv 2509.12677) is closely related.
+from training images that suit this one, or else the centres of groups of such images. Deguchi and
+Nagata (arXiv 2509.12677) is closely related.
 
 Shapes: B images, C candidates, R pseudo-references.
 """
@@ -15,6 +16,7 @@ import tensorflow as tf
 
 from lyn_tf.captions.decoder import Step
 from lyn_tf.captions.decoding.beam import BeamSearch
+from lyn_tf.captions.decoding.centre_references import CentreReferences
 from lyn_tf.captions.decoding.hypotheses import Hypotheses
 from lyn_tf.captions.decoding.rules import FIRST_WORD
 from lyn_tf.captions.decoding.sampling import Sampling
@@ -33,14 +35,18 @@ SURE, DOUBT_WEIGHT, SCORE_WEIGHT = 2.0, 0.2, 0.04
 class MinimumBayesRisk:
     """`retrieve` gives `retrieved` captions for each image's vector, [B, retrieved, T].
 
+    With `centres`, which scores candidates against them, it gives centres instead: [B, retrieved].
+    Without `retrieve`, the samples are the only pseudo-references.
+
     `word_match` gives how well each word suits each image, [B, V], for the words with `content`.
     """
 
     search: BeamSearch
     samples: Sampling
     utility: CiderUtility
-    retrieve: Callable[[tf.Tensor], tf.Tensor]
-    retrieved: int
+    retrieve: Callable[[tf.Tensor], tf.Tensor] | None = None
+    retrieved: int = 0
+    centres: CentreReferences | None = None
     word_match: Callable[[tf.Tensor], tf.Tensor] | None = None
     content: np.ndarray | None = None  # [V], 0 or 1
     caution: float = 1.0  # the power to which `trust` is raised
@@ -56,24 +62,34 @@ class MinimumBayesRisk:
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
         beams = self.search(step, state, vector)
         samples = self.samples.draw(step, state, tf.shape(vector)[0])
-        tokens = _concat_padded([beams.tokens, samples.tokens, self.retrieve(vector)])
+        tokens, scores = self._scored([beams.tokens, samples.tokens], vector)
         count = self.size + self.samples.size
         sizes = self.samples.size, self.retrieved
-        weights = np.repeat(np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], sizes), sizes)
+        shares = np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], np.maximum(sizes, 1))
+        weights = np.repeat(shares, sizes)
         # A sample does not vouch for itself.
         weights = (weights * (1 - np.eye(count, sum(sizes), -self.size))).astype(np.float32)
-        scores = tf.map_fn(
-            lambda captions: self.utility(captions, slice(count), slice(self.size, None)),
-            tokens,
-            fn_output_signature=tf.TensorSpec(weights.shape),
-        )
         offered = tf.concat([beams.scores, without_unlikely(samples, beams).scores], 1)
-        candidates = Hypotheses(tokens[:, :count], offered)
+        candidates = Hypotheses(tokens, offered)
         utilities = weights * scores**SOFTENING
         if self.word_match:
             trusted = trust(candidates, self.word_match(vector), self.content)
             utilities *= trusted[..., None] ** self.caution
         return greedy_list(candidates.distinct(), utilities, self.size)
+
+    def _scored(self, written: list[tf.Tensor], vector: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Joins beams and samples, [B, C, T], and scores each against each pseudo-reference."""
+        count, centres = self.size + self.samples.size, self.centres
+        retrieved = [self.retrieve(vector)] if self.retrieve else []
+        tokens = _concat_padded(written if centres else written + retrieved)
+
+        def score(own: Sequence[tf.Tensor]) -> tf.Tensor:
+            scores = self.utility(own[0], slice(count), slice(self.size, None))
+            return tf.concat([scores, centres(*own)], 1) if centres else scores
+
+        each = tf.TensorSpec([count, self.samples.size + self.retrieved])
+        inputs = [tokens, *retrieved] if centres else [tokens]
+        return tokens[:, :count], tf.map_fn(score, inputs, fn_output_signature=each)
 
 
 def trust(candidates: Hypotheses, word_match: tf.Tensor, content: Any) -> tf.Tensor:
