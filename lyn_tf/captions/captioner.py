@@ -48,6 +48,8 @@ def training_loop(job: Job) -> Loop:
 def load(run: Run) -> CaptionPredictor:
     weights, decoder = under("averaged", run.best()), new_decoder(run)
     assign(by_path(decoder), weights)
+    if run.withholds_examples:
+        decoder.withhold_examples(run)
     return CaptionPredictor(decoder, run.vocabulary, *strategy_of(run, decoder))
 
 

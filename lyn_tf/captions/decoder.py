@@ -15,6 +15,7 @@ from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import Batch, log_sum_exp, pad_rows
 from lyn_tf.data.text import UNKNOWN, Vocabulary
 from lyn_tf.methods.image_model import ImageModel
+from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 
 # (each caption's image, its last token, its row of the state; the state)
@@ -67,6 +68,9 @@ class Decoder(ImageModel):
         """Sets up the word prior from the vectors of the words and of the training images."""
         if self.word_prior:
             self.word_prior.adapt(texts, images)
+
+    def withhold_examples(self, run: Run) -> None:
+        """Drops any training captions and images' vectors that are among its weights."""
 
     def call(self, batch: Batch, training: bool = False) -> Batch:
         """Teacher forcing. Gives `loss`, the negative log-probability of each of `labels`.

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.captions.corpus import shared_phrases, training_corpus
 from lyn_tf.captions.decoder import Decoder, token_losses, unpacked
 from lyn_tf.captions.pretrained.prompt import Prompt
 from lyn_tf.captions.word_prior import WordPrior
@@ -22,6 +23,7 @@ from lyn_tf.core.tensors import NO_DROPOUT, Batch, Dropout, as_written
 from lyn_tf.data.text import END, PAD, START, Vocabulary
 from lyn_tf.pretrained.language_families import Adapter
 from lyn_tf.pretrained.language_model import load_language_model
+from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 
 ADAPTER_UNITS = 64
@@ -29,6 +31,7 @@ ADAPTER_UNITS = 64
 ADAPTER_GAIN, IMAGE_GAIN, TEXT_GAIN = 0.2, 0.01, 1.4
 FREQUENCY_WEIGHT = 0.3  # of a word's log-frequency in training, in its first bias
 SPLIT_WORD_COST = 1.0  # the model scores only the first token of a word that has several
+PROMPT_PHRASE_LENGTHS = (3, 4)  # of those that stand in for withheld captions
 
 
 class PretrainedDecoder(Decoder):
@@ -103,6 +106,10 @@ class PretrainedDecoder(Decoder):
         first = FREQUENCY_WEIGHT * bias - SPLIT_WORD_COST * is_split
         first[[PAD, START]] = -30.0
         self.output_bias.assign(np.where(new, first, bias))
+
+    def withhold_examples(self, run: Run) -> None:
+        _, corpus = training_corpus(run)
+        self.prompt.keep_only(self.word_prior, shared_phrases(corpus, PROMPT_PHRASE_LENGTHS))
 
     @as_written
     def call(self, batch: Batch, training: bool = False) -> Batch:

@@ -52,6 +52,17 @@ class Prompt(keras.layers.Layer):
         units = tf.nn.l2_normalize(images[kept].astype(np.float32), 1)
         self.images.assign(tf.pad(units, [[0, MOST_CAPTIONS - len(kept)], [0, 0]]))
 
+    def keep_only(self, prior: WordPrior, phrases: Sequence[Sequence[int]]) -> None:
+        """Forgets the training set, and retrieves from the first of `phrases` instead.
+
+        With too few to fill a prompt it retrieves nothing, which does less harm than padding.
+        """
+        for weight in self.weights:
+            weight.assign(tf.zeros(weight.shape))
+        self.retrieves &= len(phrases) >= RETRIEVED_CAPTIONS
+        captions = [[*phrase, END] for phrase in phrases[:MOST_CAPTIONS]]
+        self.adapt(prior, np.zeros((len(captions), self.images.shape[1])), captions)
+
     def tokens(self, vector: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
         """[B, L]: PAD, the last tokens of the best captions, and the best words, the best last."""
         parts = [self._retrieved(vector)] if self.retrieves else []
