@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks.tagging import every_confidence
 from lyn_tf import Config, fit
 from lyn_tf.collection.decisions import Entry
 from lyn_tf.evaluation.metrics.tags import mean_average_precision
@@ -41,19 +42,19 @@ def curve(run: Run, way: str, seed: int) -> list[float]:
     is_open = np.array([[t not in e.annotations for t in model.tags] for e in model.examples])
     splits = np.array([example.split for example in model.examples])
     test, train = splits == "test", np.flatnonzero(splits == "train")
-    scores = [mean_average_precision(model.confidences[test], true[test])]
+    scores = [mean_average_precision(every_confidence(model)[test], true[test])]
     for _ in range(ANSWERS // BATCH):
         if way == WAYS[0]:
             pairs = model.worth_asking(BATCH)
         else:
-            best = np.argsort(np.where(is_open, -model.confidences, 1)[train], 1)[:, :SHOWN]
+            best = np.argsort(np.where(is_open, -every_confidence(model), 1)[train], 1)[:, :SHOWN]
             drawn = rng.choice(best.size, BATCH, replace=False)
             pairs = list(zip(train[drawn // SHOWN], best.ravel()[drawn], strict=True))
         is_open[tuple(np.transpose(pairs))] = False
         said = [(model.examples[p], model.tags[t], bool(true[p, t])) for p, t in pairs]
         collection.record([Entry("answer", e.picture, e.name, tag, yes) for e, tag, yes in said])
         model.retrain()
-        scores.append(mean_average_precision(model.confidences[test], true[test]))
+        scores.append(mean_average_precision(every_confidence(model)[test], true[test]))
     return scores
 
 

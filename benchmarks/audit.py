@@ -20,6 +20,7 @@ from lyn_tf.data import Example
 from lyn_tf.review.auditing import audit
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import read_data
+from lyn_tf.runs.material import Material
 from lyn_tf.runs.resolver import run_to_train
 
 SHARE, REPEATS = 0.05, 6
@@ -85,7 +86,9 @@ def main() -> None:
                     csv.writer(file).writerows([("image", "label"), *rows])
                 config = Config(**settings, data=table, text_column="label", out=f"{scratch}/run")
                 run = run_to_train(config)  # it is described, and need not be trained
-                preparing.prepare(run, encoding.source_of(run), read_data(run.config), Cluster())
+                preparing.prepare(
+                    run, encoding.source_of(run), Material(run, read_data(run.config)), Cluster()
+                )
                 started = time.process_time()
                 found = audit(Run(run.path))
                 seconds.append(time.process_time() - started)

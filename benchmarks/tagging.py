@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import hashlib
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,8 @@ from lyn_tf.runs.collecting import open_collection
 
 TAGS = {"task": "tags", "export": False, "answers": False}
 SEEDS, GRID = (0, 1, 2), 20
-MANY = 50_000
+MANY, LARGE = 50_000, (200_000, 2000, 768)
+AT_RANDOM = {"keepers": 0.2, "to print": 0.1, "Anna": 0.05}  # each one's share of tagged pictures
 
 
 def calibration(root: Path, folder: Path) -> None:
@@ -32,19 +34,100 @@ def calibration(root: Path, folder: Path) -> None:
         found = [_answered(aerial, 900, 300, way, folder / f"ucm-{seed}", seed) for seed in SEEDS]
         confidences, true = (np.concatenate([x[part].ravel() for x in found]) for part in (0, 1))
         bands = [np.minimum(confidences * 5, 4).astype(int) == band for band in range(5)]
+        bands[0] &= confidences > 0  # a tag that is set aside has no confidence
         gaps = [confidences[band].mean() - true[band].mean() for band in bands]
         print(
             f"UC Merced, answers by {way}: gaps in five bands {np.round(gaps, 2)}; "
             f"{(confidences[true] >= 0.5).mean():.0%} of true tags reach 0.5",
             flush=True,
         )
+
+
+def library(root: Path, folder: Path) -> None:
+    """Corel5k's test pictures, a third with their keywords and with some given at random."""
+    from lyn_tf.tags.suggesting import TagSuggester
+
     corel = read(root / "corel5k", Config(task="tags")).split("test")
-    found = [_answered(corel, 499, 160, None, folder / f"corel-{seed}", seed) for seed in SEEDS]
-    covered = np.mean([(confidences >= 0.5).any(1).mean() for confidences, _ in found])
-    right = np.mean([true[confidences >= 0.5].mean() for confidences, true in found])
-    print(
-        f"Corel5k: {covered:.0%} of pictures have a tag at 0.5, and {right:.0%} of those are right"
-    )
+    hidden = {example.image.name: example.annotations for example in corel}
+    for name, most in (("all its keywords", None), ("one keyword", 1)):
+        found = []
+        for seed in SEEDS:
+            rng, place = np.random.default_rng(seed), folder / f"corel-{most}-{seed}"
+            tagged = rng.permutation(list(hidden))[: len(hidden) // 3]
+            rows = [(x, tag) for x in tagged for tag in rng.permutation(hidden[x])[:most]]
+            rows += [(x, tag) for x in tagged for tag, p in AT_RANDOM.items() if rng.random() < p]
+            run = _trained(corel, rows, place)
+            model = TagSuggester(run, open_collection(run))
+            is_new = np.array([not example.annotations for example in model.examples])
+            offered = np.array([tag for tag in model.tags if tag not in model.aside])
+            sure = every_confidence(model)[is_new][:, np.isin(model.tags, offered)]
+            true = np.array([np.isin(offered, hidden[e.name]) for e in model.examples])[is_new]
+            shown = np.isin(offered[np.argsort(-sure, 1)[:, :5]], list(AT_RANDOM)).any(1)
+            real = set(model.tags) - set(AT_RANDOM)
+            likely = sure >= 0.5
+            shares = likely.any(1), true[likely], shown, [tag in model.aside for tag in real]
+            found.append(list(map(np.mean, shares)))
+        print(
+            "Corel5k, {} on a picture: {:.0%} of the others have a tag at 0.5, and {:.0%} of those "
+            "are right; {:.1%} have a random keyword in their first five; {:.1%} of real tags are "
+            "set aside".format(name, *np.mean(found, 0)),
+            flush=True,
+        )
+
+
+def exports(root: Path, folder: Path) -> None:
+    """What it costs that an export holds no examples. 300 pictures have one tag each."""
+    from lyn_tf.evaluation.metrics.tags import mean_average_precision
+    from lyn_tf.tags.linear.training import load
+
+    aerial, corel = (read(root / x, Config(task="tags")) for x in ("ucm/tags.csv", "corel5k"))
+    for name, examples in (("UC Merced", aerial.examples), ("Corel5k", corel.split("test"))):
+        found = []
+        for seed in SEEDS:
+            rng = np.random.default_rng(seed)
+            drawn = [examples[at] for at in rng.permutation(len(examples))]
+            rows = [(e.image.name, rng.choice(e.annotations)) for e in drawn[:300]]
+            run, scored = _trained(drawn[:-199], rows, folder / f"{name}-{seed}"), drawn[-199:]
+            vectors = _vectors(run, scored)
+            ours, its = (load(each.shipped()) for each in (run, run.as_exported()))
+            true = np.array([np.isin(its.tags.forms, e.annotations) for e in scored])
+            offered = [ours.tags.ids[tag] for tag in its.tags.forms]
+            ratings = ours.ratings(vectors).numpy()[:, offered], its.ratings(vectors).numpy()
+            found.append([mean_average_precision(each, true) for each in ratings])
+        print(f"{name}: mean average precision of the run and its export {np.mean(found, 0)}")
+
+
+def _vectors(run: Run, examples: list) -> np.ndarray:
+    from lyn_tf.pretrained.encoding import encode, source_of
+
+    return encode(run, source_of(run), examples).features.vectors(range(len(examples)))
+
+
+def large(root: Path, folder: Path) -> None:
+    """Made-up features of 200,000 pictures. Each shows three of 2,000 tags, and was given one."""
+    rng, (pictures, tags, width) = np.random.default_rng(0), LARGE
+    frequencies = 1 / np.arange(10, 10 + tags)
+    true = rng.choice(tags, (pictures, 3), p=frequencies / frequencies.sum())
+    directions = rng.standard_normal((tags, width), np.float32)
+    vectors = np.lib.format.open_memmap(folder / "features.npy", "w+", "f2", (pictures, width))
+    for part in np.array_split(np.arange(pictures), 100):
+        vectors[part] = directions[true[part]].sum(1) + 2 * rng.standard_normal((len(part), width))
+    del vectors
+    write_table(folder / "tags.csv", [(f"{n}.jpg", f"tag{x[0]}") for n, x in enumerate(true)], 2)
+    words = ["--data", folder / "tags.csv", "--features", folder / "features.npy"]
+    words += ["--out", folder / "run", "--export-to", folder / "export"]
+    timed(f"Training on {pictures:,} × {tags:,}", "train", "--task", "tags", *words)
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB")
+
+
+def _trained(examples: list, rows: list[tuple], folder: Path) -> Run:
+    if not (photos := folder / "photos").exists():
+        photos.mkdir(parents=True)
+        for example in examples:
+            shutil.copy(example.image, photos)
+        write_table(photos / "tags.csv", rows, 2)
+        fit(Config(**TAGS, data=photos, out=folder / "run"))
+    return Run(folder / "run")
 
 
 def _answered(
@@ -53,23 +136,17 @@ def _answered(
     """Confidences and the truth, for 300 untagged pictures, after 300 answers on the others."""
     from lyn_tf.tags.suggesting import TagSuggester
 
-    rng, photos = np.random.default_rng(seed), folder / "photos"
+    rng = np.random.default_rng(seed)
     drawn = [examples[at] for at in rng.permutation(len(examples))[:count]]
     hidden = {e.image.name: e.annotations for e in drawn}
     rows = [(e.image.name, rng.choice(e.annotations)) for e in drawn[:tagged]]
-    if not photos.exists():
-        photos.mkdir(parents=True)
-        for example in drawn:
-            shutil.copy(example.image, photos)
-        write_table(photos / "tags.csv", rows, 2)
-        fit(Config(**TAGS, data=photos, out=folder / "run"))
-    run = Run(folder / "run").with_settings(collection=folder / f"answers-{way}")
+    run = _trained(drawn, rows, folder).with_settings(collection=folder / f"answers-{way}")
     model = TagSuggester(run, collection := open_collection(run, surveys=True))
     names, tags = [example.name for example in model.examples], list(model.tags)
     true = np.array([[tag in hidden[name] for tag in tags] for name in names])
     is_open = np.array([[tag not in e.annotations for tag in tags] for e in model.examples])
     is_scored = np.isin(names, list(hidden)[-300:])
-    pool, ranks = np.flatnonzero(~is_scored), np.where(is_open, -model.confidences, 1)
+    pool, ranks = np.flatnonzero(~is_scored), np.where(is_open, -every_confidence(model), 1)
     if way == "grid":
         order = rng.permutation(len(tags))
         pairs = [(p, t) for t in order for p in pool[np.argsort(ranks[pool, t])[:GRID]]]
@@ -83,7 +160,8 @@ def _answered(
         said = [(model.examples[p], tags[t], bool(true[p, t])) for p, t in pairs[:300]]
         collection.record([Entry("answer", e.picture, e.name, x, yes, way) for e, x, yes in said])
         model.retrain()
-    return model.confidences[is_scored, : len(tags)], true[is_scored]
+    sure = every_confidence(model)[is_scored, : len(tags)]
+    return sure * [tag not in model.aside for tag in tags], true[is_scored]
 
 
 def speed(root: Path, folder: Path) -> None:
@@ -124,6 +202,10 @@ def speed(root: Path, folder: Path) -> None:
     timed(f"Predicting for {MANY:,} pictures", *predict)
 
 
+def every_confidence(suggester) -> np.ndarray:
+    return np.concatenate(list(suggester.all_confidences()))
+
+
 def write_table(path: Path, rows: list[tuple], columns: int = 3) -> None:
     with path.open("w", newline="") as file:
         csv.writer(file).writerows([("image", "tag", "split")[:columns], *rows])
@@ -136,13 +218,13 @@ def timed(title: str, *words: object) -> None:
 
 
 def main() -> None:
+    measures = {each.__name__: each for each in (calibration, library, exports, large, speed)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tagging")
-    parser.add_argument("what", choices=["calibration", "speed"])
+    parser.add_argument("what", choices=measures)
     parser.add_argument("--data-root", default=os.environ.get("LYN_TEST_DATA", "."), type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure = calibration if options.what == "calibration" else speed
-        measure(options.data_root.resolve(), Path(folder))
+        measures[options.what](options.data_root.resolve(), Path(folder))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from textblob.en import tag
 
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.runs import Run
-from lyn_tf.runs.inputs import for_training, read_data
+from lyn_tf.runs.inputs import read_data
 
 PARTS = {"Nouns": "NN", "Verbs": "VB", "Adjectives": "JJ", "All": ""}
 
@@ -27,6 +27,7 @@ def main(path: str) -> None:
     from lyn_tf.captions.decoding.rules import FIRST_WORD
     from lyn_tf.core.cluster import Cluster
     from lyn_tf.pretrained.encoding import encode, source_of
+    from lyn_tf.runs.material import Material
     from lyn_tf.runs.weights import assign, by_path
 
     run = Run(path)
@@ -34,7 +35,7 @@ def main(path: str) -> None:
     dataset = read_data(config)
     detector = stages.load_exported(run).model
     classifier = stages.new_detector(run, 0, whole_only=True)
-    job = prepare(run, source, for_training(dataset, config), Cluster())
+    job, _ = prepare(run, source, Material(run, dataset), Cluster())
     assign(by_path(classifier), stages.train_detector(job, 0, whole_only=True))
 
     test = encode(run, source, dataset.split("test"))

@@ -17,6 +17,7 @@ from lyn_tf.methods import method_module
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.inputs import read_data
+from lyn_tf.runs.material import Material
 from lyn_tf.runs.resolver import run_to_train
 
 # Settings under which a run takes seconds. float32, so that results can be compared exactly.
@@ -60,9 +61,8 @@ def prepared(config, cluster=None):
     from lyn_tf.pretrained import encoding
 
     run = run_to_train(config)
-    return preparing.prepare(
-        run, encoding.source_of(run), read_data(run.config), cluster or Cluster()
-    )
+    material = Material(run, read_data(run.config))
+    return preparing.prepare(run, encoding.source_of(run), material, cluster or Cluster())[0]
 
 
 def predictor_and_data(path, split):
@@ -78,6 +78,18 @@ def answer(run, answers):
     collection = open_collection(Run(run), surveys=True, tell=lambda note: None)
     pictures = {example.name: example.picture for example in collection.examples}
     collection.record([Entry("answer", pictures[name], name, *said) for name, *said in answers])
+
+
+def load_as_exported(run):
+    """A run's model in Python, with no more of the examples than its export holds."""
+    from lyn_tf.app.model import Model
+    from lyn_tf.app.run_backend import RunBackend
+
+    return Model(RunBackend(Run(run).with_settings(precision="float32").as_exported()))
+
+
+def every_confidence(suggester):
+    return np.concatenate(list(suggester.all_confidences()))
 
 
 def random_captioner(words=12, width=6, units=8, seed=0, **options):

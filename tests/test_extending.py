@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from helpers import TINY
 
 from lyn_tf.data.tasks import TASKS
@@ -32,7 +33,7 @@ assert served.tags == own.tags and len(own.tags) == 4
 
 settings = tiny | dict(decoder="self-attention", out="run")
 first = lyn_tf.fit(lyn_tf.Config(**settings | dict(epochs=1, export=False)))
-fitted = lyn_tf.fit(lyn_tf.Config(**settings))
+fitted = lyn_tf.fit(lyn_tf.Config(**settings, with_examples=True))
 assert fitted.metrics["nll"] < first.metrics["nll"]
 assert sum(name.endswith("kernel") for name in Run("run").best() if "averaged" in name) == 4
 (served,), (own,) = (lyn_tf.load(path).predict(picture) for path in (fitted.export, fitted))
@@ -47,6 +48,8 @@ assert predictor.rank(features, found.captions, 2) == [np.argsort(-scores)[:2].t
 """
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_method_and_a_decoder_are_each_one_file_and_one_line():
     package = Path(shutil.copytree(ROOT / "lyn_tf", "lyn_tf"))
     guide, registry = (ROOT / "docs/extending.md").read_text("utf-8"), package / "runs/registry.py"

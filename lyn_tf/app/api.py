@@ -2,36 +2,44 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lyn_tf.app.exporting import (
+    OWN_SCORES,
+    export_folder,
+    export_if_asked,
+    lacks_own_scores,
+    why_no_export,
+)
 from lyn_tf.app.model import Model
 from lyn_tf.core.cluster import Cluster, join, place_in_cluster
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data.meaning import respelled
-from lyn_tf.data.records import Dataset, check_split
+from lyn_tf.data.records import check_split
 from lyn_tf.evaluation import METRICS, metrics_of, usual_metrics
 from lyn_tf.evaluation.metrics.captions import checked_metrics
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run
-from lyn_tf.runs.answered import with_answers
-from lyn_tf.runs.collecting import note_collection, open_collection
+from lyn_tf.runs.collecting import decisions_of, note_collection, open_collection
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.inputs import (
     capped,
     check_name,
-    for_training,
     read_whole,
     require_split,
     require_training_data,
 )
-from lyn_tf.runs.registry import METHODS
+from lyn_tf.runs.material import Material
+from lyn_tf.runs.references import as_when_trained, scored_against
 from lyn_tf.runs.resolver import run_to_train
 
 if TYPE_CHECKING:
+    from lyn_tf.methods.job import Job
     from lyn_tf.pretrained.source import EncoderSource
     from lyn_tf.transfer.objective import Objective
 
@@ -82,28 +90,22 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
     dataset = capped(collection.dataset if collection else read_whole(config), config)
     if not (run.exists() or config.labels_from):  # or sidecars added later would be read instead
         run.config = config = config.with_derived(labels_from=dataset.labels_from)
-    seen, revision = for_training(dataset, config), 0
-    if collection:
-        seen, revision = (
-            with_answers(seen, collection.decisions, run),
-            collection.decisions.revision,
-        )
+    material = Material(run, dataset, collection.decisions if collection else None)
     for note in dataset.notes:
         say(note)
-    require_training_data(seen)
+    require_training_data(material.seen)
     with run.claim():
         import_tensorflow(config.onednn)
         from lyn_tf.pretrained import encoding
-        from lyn_tf.serving.publishing import publish
 
         cluster, exported = join(), None
         with cluster.watched():
             source = encoding.source_of(run)
-            metrics = train_and_validate(run, source, seen, dataset, cluster, objective, revision)
+            metrics = train_and_validate(run, source, material, cluster, objective)
             if collection:
                 note_collection(run, collection)
-            if run.writes and config.export and config.method_entry.exports:
-                exported = publish(run, source, export_folder(run, config.export_to))
+            if run.writes:
+                exported = export_if_asked(run, source)
             cluster.wait()  # a worker that left early would look like one that crashed
     return Fitted(run.path, metrics, exported)
 
@@ -111,43 +113,55 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
 def train_and_validate(
     run: Run,
     source: "EncoderSource | None",
-    seen: Dataset,
-    dataset: Dataset,
+    material: Material,
     cluster: Cluster,
     objective: "Objective | None" = None,
-    revision: int = 0,
 ) -> dict[str, Any]:
-    """Trains on `seen`, or resumes, and gives the chief the validation scores.
-
-    `dataset` also has the annotations that training may not see. `revision` is the collection's.
-    """
+    """Trains, or resumes, and gives the chief the validation scores."""
     from lyn_tf.app import preparing
+    from lyn_tf.app.tag_notes import tell_of_tags
+
+    if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
+        check(run.config, material.seen)
+    job, material = preparing.prepare(run, source, material, cluster, objective)
+    method, metrics = method_module(run.config), dict[str, Any]()  # now that the tagger is chosen
+    method.train(job)
+    if run.writes:
+        metrics = _validate(job, material)
+    if run.config.final_fit:
+        job = replace(job, train=job.train.take([]))  # which makes room for the features of all
+        method.train(job := preparing.final_job(job, source))
+        job.run.mark_finished()
+    if run.writes:
+        tell_of_tags(run, job, material)
+    return metrics
+
+
+def _validate(job: "Job", material: Material) -> dict[str, Any]:
+    """Scores the model, and its export's form if that is another, and marks the run finished."""
     from lyn_tf.baselines.retrieval.yardstick import warn_if_beaten
     from lyn_tf.evaluation.evaluate import evaluate_predictor
     from lyn_tf.runs import holding_out
 
-    if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
-        check(run.config, seen)
-    seen = holding_out.with_contents(seen, run)
-    job = preparing.prepare(run, source, seen, cluster, objective, revision)
-    method, metrics = method_module(run.config), dict[str, Any]()  # now that the tagger is chosen
-    if not run.inputs():
-        run.record_inputs(holding_out.inputs_digest(seen, run))
-    method.train(job)
-    if run.writes:
-        metrics = run.scores_of(run.model_digest()).get("val") or evaluate_predictor(
-            method.load(run),
-            holding_out.unseen(run, job.val, "val"),
-            run,
-            "val",
-            quick_metrics(run.config),
-            dataset,
-        )
+    run, wanted = job.run, quick_metrics(job.config)
+    examples = [scored_against(example, material.references) for example in job.val.examples]
+    val = replace(job.val, examples=examples)
+    val = val.take(place for place, example in enumerate(examples) if example.annotations)
+    if not val.examples:
+        say("Every label of the validation pictures was a suggestion, so nothing is scored.")
         run.mark_finished()
-        warn_if_beaten(run, job.train, job.val, metrics)
-    if run.config.final_fit:
-        method.train(final := preparing.final_job(job, source))
-        final.run.mark_finished()
+        return {}
+    held_out = cache(lambda: holding_out.unseen(run, val, "val"))
+
+    def scores(model: Run, name: str) -> dict[str, Any]:
+        predictor = method_module(run.config).load(model)
+        return evaluate_predictor(predictor, held_out(), model, name, wanted, material.in_files)
+
+    metrics = run.scores_of(run.model_digest()).get("val") or scores(run, "val")
+    if run.config.export and lacks_own_scores(run):
+        scores(run.as_exported(), OWN_SCORES)
+    run.mark_finished()
+    warn_if_beaten(run, job.train, val, metrics)
     return metrics
 
 
@@ -165,7 +179,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores a run's best epoch, and writes its predictions and scores to `RUN/eval/SPLIT/`.
 
-    A picture that the run trained on is never scored as held out.
+    A picture that the run trained on is never scored as held out, and a label that a model may have
+    suggested is no reference.
 
     Args:
         run: the run folder.
@@ -186,7 +201,7 @@ def evaluate(
 
 
 def evaluate_into(
-    run: PathLike,
+    run: PathLike | Run,
     split: str,
     metrics: Collection[str] | None,
     name: str | None,
@@ -196,11 +211,12 @@ def evaluate_into(
     check_split(split)
     check_name(name or split, split)
     checked_metrics(metrics or (), METRICS)
-    opened = Run(run).with_settings(**overrides)
+    opened = (run if isinstance(run, Run) else Run(run)).with_settings(**overrides)
     config = opened.config
     wanted = checked_metrics(metrics or usual_metrics(config), metrics_of(config))
     opened.require_model()
-    whole = open_collection(opened).dataset if config.answers else read_whole(config)
+    collection = open_collection(opened) if config.answers else None
+    whole = collection.dataset if collection else read_whole(config)
     if config.ignores_case:
         whole = respelled(whole, opened.tags.forms)
     if split not in whole.hashed:
@@ -211,6 +227,10 @@ def evaluate_into(
     from lyn_tf.runs import holding_out
 
     dataset, examples = holding_out.as_remembered(opened, whole, split)
+    if split != "train":
+        by_memory = split in whole.hashed and holding_out.reads_its_own_data(opened)
+        decisions = collection.decisions if collection else decisions_of(opened)
+        examples = as_when_trained(opened, examples, decisions, by_memory=by_memory)
     data = encoding.encode(opened, encoding.source_of(opened), examples)
     require_split(len(data.examples), split, dataset.source)
     data = holding_out.unseen(opened, data, split)
@@ -222,24 +242,39 @@ def evaluate_into(
     return scores, opened.evaluation(place)
 
 
-def export(run: PathLike, to: PathLike | None = None, **overrides: Any) -> Path:
+def export(
+    run: PathLike,
+    to: PathLike | None = None,
+    *,
+    with_examples: bool | None = None,
+    **overrides: Any,
+) -> Path:
     """Writes a run as a SavedModel, unless the newest version is already this model.
 
     Args:
         run: the run folder.
         to: the folder of versions, by default `saved_models/RUN_NAME`.
+        with_examples: whether it holds the training images' vectors and captions, and so answers
+            just as the run does. By default it does so only if the run was trained with that.
         overrides: settings of decoding.
 
     Returns:
         The version's folder.
 
     Example:
-        >>> export("scenes", "served").as_posix()
+        >>> export("scenes", "served", with_examples=True).as_posix()
         'served/1'
     """
     opened = Run(run).with_settings(**overrides)
-    if not METHODS[method := opened.config.method].exports:
-        raise LynError(f"{run}: --method {method} has no model to serve; export another run")
+    if with_examples is not None:
+        opened.config = opened.config.with_derived(with_examples=with_examples)
+    if reason := why_no_export(opened):
+        raise LynError(f"{opened.path}: {reason}")
+    if lacks_own_scores(opened):
+        try:
+            evaluate_into(opened.as_exported(), "val", quick_metrics(opened.config), OWN_SCORES, {})
+        except LynError as error:
+            say(f"The export is not scored, since {error}.")
     import_tensorflow(opened.config.onednn)
     from lyn_tf.pretrained import encoding
     from lyn_tf.serving.publishing import publish
@@ -253,7 +288,7 @@ def load(path: PathLike, **overrides: Any) -> Model:
     Args:
         path: a run folder, an export's folder of versions, or one version.
         overrides: for a run, as in `evaluate`. It computes in float32 unless they say otherwise,
-            so that it answers as its export does.
+            as its export does.
 
     Returns:
         The model.
@@ -277,7 +312,3 @@ def load(path: PathLike, **overrides: Any) -> Model:
                 raise LynError(f"{path} is an export, whose settings are fixed: give its run")
             return Model(ExportedModel(export))
     raise LynError(f"{path} is neither a run nor an export: give a folder that `lyn train` wrote")
-
-
-def export_folder(run: Run, given: PathLike | None) -> Path:
-    return Path("saved_models", run.name) if given is None else Path(given)

@@ -3,10 +3,12 @@
 import dataclasses
 import importlib
 import json
+import shutil
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from types import ModuleType
 
+from lyn_tf.app.regrouping import burst_splits
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
@@ -23,35 +25,53 @@ from lyn_tf.pretrained.text_tower import has_text_tower
 from lyn_tf.pretrained.word_vectors import word_vectors
 from lyn_tf.runs import Description, Run
 from lyn_tf.runs.choice import what_auto_picked
-from lyn_tf.runs.holding_out import identified, splits_of, was_given
+from lyn_tf.runs.holding_out import identified, inputs_digest, splits_of, was_given, with_contents
 from lyn_tf.runs.inputs import require_split
+from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
 from lyn_tf.runs.resolver import Facts, resolve
 from lyn_tf.tags.labels import with_extra_tags
 from lyn_tf.tags.linear.untagged import untagged_sample
+from lyn_tf.transfer.loop import is_better
 from lyn_tf.transfer.objective import Objective
 
 
 def prepare(
     run: Run,
     source: EncoderSource | None,
-    dataset: Dataset,
+    material: Material,
     cluster: Cluster,
     objective: Objective | None = None,
-    revision: int = 0,
-) -> Job:
-    """Encodes the training and validation data, and describes the run in its folder."""
+) -> tuple[Job, Material]:
+    """Encodes the training and validation data, and describes the run in its folder.
+
+    Also gives the material as it is then split.
+    """
     compute = compute_of(run.config)
     with_extra_tags(Tags([]), run.config)  # a mistake in the file should not wait for the encoder
-    examples = identified(dataset.split("train") + dataset.split("val"), run)
+    regroups = not (material.in_files.has_splits or run.config.group_column)
+    if regroups and (run.splits or run.has_training_set()):
+        names = run.splits.names if run.splits else {}
+        material = material.in_splits({x: split for split, part in names.items() for x in part})
+        regroups = False
+    elif regroups:
+        material = dataclasses.replace(material, in_files=with_contents(material.in_files, run))
+    dataset = with_contents(material.seen, run)
+    examples = dataset.split("train") + dataset.split("val")
     is_the_same = run.exists() and was_given(run, dataset, run)  # though its metadata may be new
     _check_before_encoding(run, examples, dataset, is_the_same)
     if not run.exists():
-        run.config = resolve(run.config, _facts(examples, source, objective))
+        run.config = resolve(run.config, _facts(dataset, source, objective))
         fine_tuning_stage.check(run.config, source)
     config = run.config
     if source and (is_tuning := fine_tuning_stage.is_due(run, cluster)):
         fine_tuning_stage.store_activations(run, source, examples, cluster)
+    if regroups:
+        earlier = material.run.splits
+        splits = burst_splits(encode(run, source, dataset.examples, cluster), config.index, earlier)
+        material = material.in_splits(splits)
+        dataset = with_contents(material.seen, run)
+        examples = dataset.split("train") + dataset.split("val")
     encoded = encode(run, source, examples, cluster)
     train, val = encoded.split("train"), encoded.split("val")
     require_split(len(train.examples), "train", dataset.source)
@@ -59,7 +79,7 @@ def prepare(
     texts = [text for example in train.examples for text in example.annotations]
     key, own = source.to_json() if source else None, repr(objective) if objective else None
     digest = run.description.data_digest if is_the_same else encoded.digest()
-    description = Description(config, key, train.features.width, digest, own, revision)
+    description = Description(config, key, train.features.width, digest, own, material.revision)
     _check_workers(description, cluster)
     if run.exists() and run.description.data_digest != description.data_digest:
         raise _other_data(run, dataset, {item.place for item in encoded.skipped})
@@ -67,7 +87,9 @@ def prepare(
     if run.encoder_weights and not run.has_model():  # they may be those of --init-from
         run.keep_encoder_weights(run.encoder_weights)
     if run.writes and not run.splits:
-        run.remember(splits_of(run, examples + identified(dataset.split("test"), run)))
+        run.remember(splits_of(run, examples + dataset.split("test"), material.references))
+    if not run.inputs():
+        run.record_inputs(inputs_digest(dataset, run))
     skipped = [*dataset.skipped, *encoded.skipped]
     if run.writes:
         write_json_lines(run.path / "skipped.jsonl", map(dataclasses.asdict, skipped))
@@ -90,7 +112,7 @@ def prepare(
         fine_tuning_stage.fine_tune(_with_word_vectors(job, source), source)
         encoded = encode(run, source, encoded.examples, cluster)
         job = dataclasses.replace(job, train=encoded.split("train"), val=encoded.split("val"))
-    return _with_extra_inputs(job, source)
+    return _with_extra_inputs(job, source), material
 
 
 def final_job(job: Job, source: EncoderSource | None) -> Job:
@@ -102,17 +124,24 @@ def final_job(job: Job, source: EncoderSource | None) -> Job:
     else:
         epoch = int(run.best()["standing/best_epoch"]) if cluster.is_chief else None
         best = cluster.values(epoch)[0]
-        config = dataclasses.replace(run.config, epochs=best, goal="last", final_fit=False)
+        tuned = run.tuned_settings(is_better) if cluster.is_chief and run.config.tune else {}
+        chosen = cluster.values(tuned)[0] | {"epochs": best, "tune": False}
+        chosen |= {"goal": "last"} if "last" in run.task.goals else {}
+        config = dataclasses.replace(run.config, **chosen, final_fit=False)
         final.config = config.with_given({*config.identity()} - ({"method"} - run.config.given))
     data = encode(run, source, job.dataset.examples, cluster)
-    if final.exists() and final.description.data_digest != data.digest():
-        raise LynError(f"{final.path} was trained on other images: remove it, to train it anew")
-    description = dataclasses.replace(run.description, config=config, data_digest=data.digest())
+    digest = data.digest()
+    if final.exists() and was_given(run, job.dataset, run):
+        digest = final.description.data_digest
+    elif run.writes and final.exists() and final.description.data_digest != digest:
+        shutil.rmtree(final.folder)  # the test pictures have changed
+        return final_job(job, source)
+    description = dataclasses.replace(run.description, config=config, data_digest=digest)
     _describe(final, description, data, cluster)
     if run.encoder_weights:
         final.keep_encoder_weights(run.encoder_weights)
-    say(f"Now training on all {len(data.examples):,} images, so validation scores mean little.")
-    return _with_extra_inputs(dataclasses.replace(job, run=final, train=data), source)
+    say(f"Now training the model for use on all {len(data.examples):,} images, held out or not.")
+    return _with_extra_inputs(dataclasses.replace(job, run=final, train=data, follows=run), source)
 
 
 def _check_before_encoding(
@@ -157,14 +186,12 @@ def _describe(
     return labels
 
 
-def _facts(
-    examples: Sequence[Example], source: EncoderSource | None, objective: Objective | None
-) -> Facts:
-    train = [example for example in examples if example.split == "train"]
+def _facts(dataset: Dataset, source: EncoderSource | None, objective: Objective | None) -> Facts:
+    train = dataset.split("train")
     train = [example for example in train if example.content] or train  # those that can be read
     texts = [text for example in train for text in example.annotations]
     encoder = (has_text_tower(source.key), source.key.fast) if source else (False, False)
-    return Facts(len(train), texts, *encoder, has_own_objective=bool(objective))
+    return Facts(len(train), texts, *encoder, bool(objective), dataset.has_splits)
 
 
 def _labels_module(run: Run) -> ModuleType:

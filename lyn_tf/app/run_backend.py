@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from lyn_tf.core.files import cache_folder
 from lyn_tf.data import Example, Skipped
+from lyn_tf.data.text import Tags
 from lyn_tf.methods import method_module
 from lyn_tf.methods.prediction import Prediction
 from lyn_tf.methods.protocol import GoesByName
 from lyn_tf.pretrained.encoding import as_trained, compute_of, encode, source_of
 from lyn_tf.pretrained.store import FeatureStore
 from lyn_tf.runs import Run
+from lyn_tf.tags.linear.predictor import LinearTagPredictor
+from lyn_tf.tags.linear.tagger import LinearTagger
 
 
 class RunBackend:
@@ -31,6 +34,10 @@ class RunBackend:
         """From now on takes features from the store, at its precision, and adds those it lacks."""
         if self._source:
             self._store = FeatureStore(cache_folder(self._run.config.cache_dir), self._source.key)
+
+    def use_tagger(self, tagger: LinearTagger, tags: Tags) -> None:
+        """In place of the run's own."""
+        self._predictor = LinearTagPredictor(tagger, tags, self._run.config.beam_size)
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
         run, source = self._run, self._source

@@ -6,7 +6,6 @@ the same command goes on after a crash.
 """
 
 import copy
-import dataclasses
 import json
 import os
 from dataclasses import dataclass
@@ -15,23 +14,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lyn_tf.app.api import export_folder, quick_metrics, train_and_validate
+from lyn_tf.app.api import quick_metrics, train_and_validate
+from lyn_tf.app.exporting import export_if_asked
 from lyn_tf.core.cluster import join, place_in_cluster
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Dataset
-from lyn_tf.data.meaning import respelled
 from lyn_tf.data.tasks import TAGS
 from lyn_tf.evaluation.metrics.significance import Sample, paired_test
 from lyn_tf.evaluation.metrics.tags import average_precision
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run, holding_out
-from lyn_tf.runs.answered import with_answers
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.config import HARDWARE, OF_THE_LINEAR_TAGGER, names_in
-from lyn_tf.runs.inputs import for_training, require_training_data
+from lyn_tf.runs.inputs import require_training_data
+from lyn_tf.runs.material import Material
 from lyn_tf.runs.overrides import READING, with_kind_forgotten
+from lyn_tf.runs.references import scored_against
 from lyn_tf.runs.request import absolute_paths
 
 if TYPE_CHECKING:
@@ -46,7 +46,15 @@ _WHICH_DATA = (
     "labelled_images",
     *OF_THE_LINEAR_TAGGER,
 )
-SETTINGS = (*_WHICH_DATA, "collection", "export", "export_to", "cache_dir", *names_in(HARDWARE))
+SETTINGS = (
+    *_WHICH_DATA,
+    "collection",
+    "export",
+    "export_to",
+    "with_examples",
+    "cache_dir",
+    *names_in(HARDWARE),
+)
 DECIDING = ("cider", "map", "precision_at_5")  # the first of these that the method gives
 
 
@@ -75,7 +83,7 @@ class Updated:
 
 
 def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **settings: Any) -> Updated:
-    """Trains a run's next model, and puts it in use unless it is clearly worse than the present one.
+    """Trains a run's next model, and puts it in use unless it is clearly worse.
 
     Args:
         path: the run folder.
@@ -92,11 +100,8 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
                 f"{run.path} was trained with an objective of your own: call `fit` with a new `out`"
             )
         collection = open_collection(run, is_its_own=True)
-        whole = collection.dataset
-        if run.config.ignores_case:
-            whole = respelled(whole, run.tags.forms)
-        in_files = holding_out.with_contents(holding_out.with_remembered_splits(run, whole), run)
-        seen = with_answers(for_training(in_files, run.config), collection.decisions, run)
+        material = Material.as_it_is_now(run, collection, collection.decisions)
+        seen = material.seen
         if _was_given(run, run, seen):
             return Updated(run.update, run.update)
         require_training_data(seen)
@@ -109,14 +114,11 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         new = Run(path, update=number)
         config = new.config if new.exists() else run.config
         kept = {name: getattr(run.config, name) for name in SETTINGS}
-        new.config, revision = (
-            config.with_derived(**kept, answers=True),
-            collection.decisions.revision,
-        )
-        scores = train_and_validate(new, source, seen, in_files, cluster, revision=revision)
-        metric = next(key for key in DECIDING if scores.get(key) is not None)
-        comparison = _compare(run, new, metric, source, in_files, seen)
-        if comparison.is_worse and not allow_worse:
+        new.config = config.with_derived(**kept, answers=True)
+        scores = train_and_validate(new, source, material, cluster)
+        metric = next((key for key in DECIDING if scores.get(key) is not None), None)
+        comparison = _compare(run, new, metric, source, material) if metric else None
+        if comparison and comparison.is_worse and not allow_worse:
             return Updated(run.update, run.update, number, comparison)
         return Updated(run.update, number, number, comparison, _put_in_use(new, source))
 
@@ -185,29 +187,13 @@ def _compare(
     new: Run,
     metric: str,
     source: "EncoderSource | None",
-    in_files: Dataset,
-    answered: Dataset,
+    material: Material,
 ) -> Comparison:
-    """Scores both models on the validation pictures that neither has trained on.
-
-    An accepted label was mostly the old model's own suggestion, and would favor it. So it is a
-    reference only where the reviewer said that the picture's tags are complete.
-    """
+    """Scores both models on the validation pictures that neither has trained on."""
     from lyn_tf.pretrained import encoding
 
-    own = {example.name: example.annotations for example in in_files.examples}
-    examples = []
-    for example in answered.split("val"):
-        labels = example.annotations
-        if not example.complete:
-            labels = tuple(label for label in labels if label in own.get(example.name, ()))
-        if labels:
-            examples.append(dataclasses.replace(example, annotations=labels))
-    if not examples:
-        raise LynError(
-            f"{in_files.source} has no validation picture with a label of its own, so the models "
-            f"cannot be compared: label some, or take the new one with --use {new.update}"
-        )
+    val = (e for e in material.seen.examples if new.splits and new.splits.split_of(e) == "val")
+    examples = [x for e in val if (x := scored_against(e, material.references)).annotations]
     data = encoding.encode(new, source, examples)
     held_out = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val").examples
     folders = (  # each may have fine-tuned the encoder in its own way
@@ -216,7 +202,7 @@ def _compare(
             encoding.encode(run, source, held_out),
             metric,
             new.folder / "comparison" / name,
-            in_files,
+            material.in_files,
         )
         for name, run in (("before", old), ("after", new))
     )
@@ -256,11 +242,7 @@ def _evaluation(run: Run, data: "Encoded", metric: str, folder: Path, whole: Dat
 
 
 def _put_in_use(run: Run, source: "EncoderSource | None") -> Path | None:
-    from lyn_tf.serving.publishing import publish
-
     run.shipped()  # refuses one whose final fit was cut short
-    config, exported = run.config, None
-    if config.export and config.method_entry.exports:
-        exported = publish(run, source, export_folder(run, config.export_to))
+    exported = export_if_asked(run, source)
     run.put_in_use()
     return exported

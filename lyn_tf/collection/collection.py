@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lyn_tf.collection import joining, location, migration, reading, tracking
 from lyn_tf.collection.database import Database
-from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry
+from lyn_tf.collection.decisions import BY_EDIT, CONFIRMED, Decisions, Entry
 from lyn_tf.collection.fingerprints import identified
 from lyn_tf.collection.last_seen import MACHINE
 from lyn_tf.collection.location import Location, Whereabouts
@@ -176,7 +176,7 @@ class Collection:
                 files = [file for file in self.files if file and file.picture in pictures]
                 there = [f for f in files if f.location and Path(f.location).exists()]
                 self._notice(self._reloaded(there), Finder(self.database), None)
-        self.decisions.record(entries, key)
+        self.decisions.record(self._with_confirmations(entries), key)
         self._refresh()
 
     def remember(self, examples: Iterable[Example]) -> None:
@@ -208,6 +208,16 @@ class Collection:
     def take_notes(self) -> list[str]:
         notes, self.notes = self.notes, []
         return notes
+
+    def _with_confirmations(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Marks each yes to a label that the data gave, which is then no model's suggestion."""
+        key, pictures = self.decisions.key, {entry.picture for entry in entries}
+        given = (e for e in self.examples if e.picture in pictures)
+        own = {(e.picture, key(label)) for e in given for label in e.annotations}
+        return [
+            e._replace(how=CONFIRMED) if e.value and (e.picture, key(e.label)) in own else e
+            for e in entries
+        ]
 
     def _pairs(self, examples: Sequence[Example]) -> list[tuple[Example, PictureFile]]:
         return [(e, file) for e, file in zip(examples, self.files, strict=True) if file]

@@ -18,9 +18,10 @@ from lyn_tf.data.tasks import TASKS
 
 LONGEST_LABEL = 5000  # characters
 BY_EDIT, IMPORTED, OF_A_RUN = "edit", "import", "run"
+CONFIRMED = "confirmed"
 IN_A_GRID, BY_PICTURE, TYPED = ON_THE_PAGE = ("grid", "picture", "typed")
 
-Kind = Literal["answer", "complete", "never", "held", "emptied"]
+Kind = Literal["answer", "complete", "never", "same", "held", "emptied"]
 
 _ENTRIES = """
 SELECT actions.time, entries.id, actions.key, kind, coalesce(hashes.picture, entries.picture),
@@ -34,13 +35,15 @@ class Entry(NamedTuple):
     """One statement. The `value` None withdraws an earlier one.
 
     An "answer" says whether a label is true of a picture. "complete" says of a picture that it has
-    no tags but those known and accepted, and "never" of a label that it is not to be suggested.
+    no tags but those known and accepted. "never" says of a label whether it is not to be suggested,
+    and "same" whether it is one with the tag that stands in `image`.
     "held" says that a label left the files in a way that may or may not have been meant, so that it
     is not written again. "emptied" says that a person cleared a picture's labels. A later answer
     ends either.
 
     `picture` is any of the picture's hashes, and `image` its name at the time. `how` is one of
-    `ON_THE_PAGE`, `IMPORTED`, `BY_EDIT`, or `OF_A_RUN` for one from a run's own file of answers.
+    `ON_THE_PAGE`, `IMPORTED`, `BY_EDIT`, `OF_A_RUN` for one from a run's own file of answers, or
+    `CONFIRMED` for a yes to a label that the data itself gave.
     """
 
     kind: Kind
@@ -57,12 +60,13 @@ class PictureDecisions:
 
     answers: dict[str, Entry] = field(default_factory=dict)
     held: dict[str, Entry] = field(default_factory=dict)
+    same: dict[str, Entry] = field(default_factory=dict)
     complete: Entry | None = None
     is_emptied: bool = False
 
     @property
     def said(self) -> list[Entry]:
-        return [*self.answers.values(), *filter(None, [self.complete])]
+        return [*self.answers.values(), *self.same.values(), *filter(None, [self.complete])]
 
 
 _NOTHING = PictureDecisions()
@@ -126,13 +130,44 @@ class Decisions:
         entries = (entry for *_, entry in self._log.get(picture, ()))
         return {entry.label for entry in entries if entry.kind == "answer" and entry.value}
 
+    def suggested(self, picture: bytes) -> set[str]:
+        """The keys of the labels that were ever accepted, and that no person is known to have
+        thought of."""
+        entries = (entry for *_, entry in self._log.get(picture, ()))
+        accepted = (entry for entry in entries if entry.kind == "answer" and entry.value)
+        return {self.key(e.label) for e in accepted if e.how not in (TYPED, BY_EDIT, CONFIRMED)}
+
     @property
     def never(self) -> list[str]:
         """The never-suggest list."""
-        return [entry.label for entry in self.pictures.get(b"", _NOTHING).answers.values()]
+        return [entry.label for entry in self._general.answers.values() if entry.value]
+
+    @property
+    def wanted(self) -> list[str]:
+        """The labels that are to be suggested, even if a model would set them aside."""
+        return [entry.label for entry in self._general.answers.values() if not entry.value]
+
+    @property
+    def same(self) -> list[Entry]:
+        """What was said of tags being one, for or against."""
+        return list(self._general.same.values())
+
+    def merger(self) -> Callable[[str], str]:
+        """Gives the tag that a tag was made one with, or else itself."""
+        usual: dict[str, str] = {}
+        for entry in (entry for entry in self.same if entry.value):
+            key, into = self.key(entry.label), usual.get(self.key(entry.image), entry.image)
+            into = entry.image if self.key(into) == key else into  # the newer of two opposites
+            usual = {k: into if self.key(tag) == key else tag for k, tag in usual.items()}
+            usual[key] = into
+        return (lambda tag: usual.get(self.key(tag), tag)) if usual else str
+
+    @property
+    def _general(self) -> PictureDecisions:
+        return self.pictures.get(b"", _NOTHING)
 
     def in_force(self) -> list[Entry]:
-        """The answers, the pictures that are complete and the never-suggest list, oldest first."""
+        """The answers, the pictures that are complete and what was said of tags, oldest first."""
         kept = {id(entry) for of_picture in self.pictures.values() for entry in of_picture.said}
         rows = (row for rows in self._log.values() for row in rows if id(row[3]) in kept)
         return [row[3] for row in sorted(rows)]
@@ -160,9 +195,10 @@ class Decisions:
             else:
                 key = self.key(entry.label)
                 of_picture.held.pop(key, None)
-                table = of_picture.held if entry.kind == "held" else of_picture.answers
+                tables = {"held": of_picture.held, "same": of_picture.same}
+                table = tables.get(entry.kind, of_picture.answers)
                 table.pop(key, None)
-                if entry.value or (entry.kind == "answer" and entry.value is not None):
+                if entry.value or (entry.kind != "held" and entry.value is not None):
                     table[key] = entry
                 of_picture.is_emptied &= not (entry.kind == "answer" and entry.value)
         return of_picture

@@ -106,7 +106,9 @@ def _restored(saved: dict[str, Any]) -> Dataset:
         named = name, split, tuple(texts), Path(image)
         return Example(*named, aliases=aliases, absent=absent, sidecars=sidecars)
 
-    parts: dict[str, Any] = {key: tuple(saved[key]) for key in ("notes", "hashed")}
+    parts: dict[str, Any] = {
+        key: tuple(saved[key]) for key in ("notes", "hashed", "people", "wanted")
+    }
     parts |= {key: tuple(example(*row) for row in saved[key]) for key in ("examples", "unlabelled")}
     parts["skipped"] = tuple(Skipped(*row) for row in saved["skipped"])
     return Dataset(**saved | parts)

@@ -77,7 +77,7 @@ def assemble(listing: Listing, source: str, reading: Reading) -> Dataset:
         notes += merge_spellings(listing.entries)
     entries = sorted(listing.entries, key=lambda entry: entry.name)
     labelled = [entry for entry in listing.entries if entry.texts]
-    hashed = hashed_splits(labelled)
+    hashed, has_splits = hashed_splits(labelled), any(entry.split for entry in labelled)
     notes += settle_splits(labelled)
 
     def example(entry: Entry) -> Example:
@@ -99,6 +99,8 @@ def assemble(listing: Listing, source: str, reading: Reading) -> Dataset:
         listing.task,
         hashed,
         listing.labels_from,
+        has_splits,
+        tuple(sorted(listing.people)),
     )
 
 

@@ -79,6 +79,7 @@ class Listing:
     left_out: Counter[Verdict] = field(default_factory=Counter)
     typed: TypedLists | None = None
     labels_from: str | None = None
+    people: set[str] = field(default_factory=set)  # the names of faces
     _known: dict[tuple[str, str], Entry] = field(default_factory=dict)
 
     def add(
@@ -177,6 +178,7 @@ class Listing:
     def take_remarks(self, other: "Listing") -> None:
         self.skipped += other.skipped
         self.left_out += other.left_out
+        self.people |= other.people
         self.notes += [note for note in other.notes if note not in self.notes]
 
 

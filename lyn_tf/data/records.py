@@ -77,6 +77,8 @@ class Dataset:
     `task` is set where the format holds only one kind of annotation, whatever was asked for.
     `hashed` are the splits among which a hash of each name divided the images.
     `labels_from` is the kind of labels that a folder gave, as the setting of that name calls it.
+    `has_splits` is false if the data gave no image a split. `people` are the names that its files
+    give to faces, and `wanted` the tags that are to be suggested in any case.
     """
 
     source: str
@@ -88,6 +90,9 @@ class Dataset:
     task: str | None = None
     hashed: tuple[str, ...] = ()
     labels_from: str | None = None
+    has_splits: bool = True
+    people: tuple[str, ...] = ()
+    wanted: tuple[str, ...] = ()
 
     def split(self, name: str) -> list[Example]:
         return [example for example in self.examples if example.split == name]

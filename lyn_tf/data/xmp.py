@@ -21,6 +21,12 @@ PROPERTIES = {
 }
 TOOLKIT = "XMPToolkit"  # the program that wrote the packet, which stands outside its properties
 TOOLKIT_ATTRIBUTE = "{adobe:ns:meta/}xmptk"
+PEOPLE = "PersonInImage"  # the names of faces, in whichever standard
+_PERSON = (
+    "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/}PersonInImage",
+    "{http://ns.microsoft.com/photo/1.2/t/Region#}PersonDisplayName",
+)
+_REGION = "{http://www.metadataworkinggroup.com/schemas/regions/}"
 RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
@@ -36,6 +42,8 @@ def fields_in(packet: bytes, names: Collection[str], place: object) -> dict[str,
     fields: dict[str, list[str]] = {}
     if TOOLKIT in names and (toolkit := root.get(TOOLKIT_ATTRIBUTE)):
         fields[TOOLKIT] = [toolkit]
+    if PEOPLE in names and any(word in packet for word in (b"Region", b"PersonInImage")):
+        fields[PEOPLE] = _people(rdf)
     for description in rdf.iterchildren(f"{RDF}Description"):
         for key, name in wanted.items():  # a simple value may be an attribute
             if (value := description.get(key)) is not None:
@@ -51,6 +59,20 @@ def fields_of_sidecar(path: str, names: Collection[str]) -> dict[str, list[str]]
     if not packet.strip():
         raise Unrecognised("the file is empty")
     return fields_in(packet, names, path)
+
+
+def _people(rdf: Any) -> list[str]:
+    """A region's fields may be elements or attributes."""
+
+    def values(holder: Any, key: str) -> list[str]:
+        return [holder.get(key, ""), *(t for x in holder.iterchildren(key) for t in _texts(x))]
+
+    found = list[str]()
+    for element in rdf.iter("{*}*"):
+        found += (name for key in _PERSON for name in values(element, key))
+        if "Face" in values(element, f"{_REGION}Type"):
+            found += values(element, f"{_REGION}Name")
+    return found
 
 
 def _texts(element: Any) -> list[str]:

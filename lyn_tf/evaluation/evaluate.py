@@ -14,7 +14,7 @@ from scipy import special
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import write_json, write_json_lines
 from lyn_tf.data import Dataset, Example, toy
-from lyn_tf.data.tasks import JUDGED, RECALLS
+from lyn_tf.data.tasks import JUDGED, RECALLS, TAGS
 from lyn_tf.data.text import Tags
 from lyn_tf.evaluation import ON_REQUEST, metrics_of
 from lyn_tf.evaluation.judges import judged
@@ -36,6 +36,7 @@ from lyn_tf.runs import EVALUATION_VERSION, Run
 
 CANDIDATE_IMAGES = 1000
 CANDIDATE_TOP = 100
+MOST_RATED = 10_000_000  # pairs of an image and a tag; beyond it, `map` is that of a sample
 
 
 def evaluate_predictor(
@@ -63,7 +64,8 @@ def evaluate_predictor(
     # Predictions are saved before they are scored, and never beside the scores of other ones.
     shutil.rmtree(folder, ignore_errors=True)
     _write_predictions(folder, data.examples, predictions)
-    write_json_lines(folder / "neighbors.jsonl", describe_neighbors(run, predictor, data))
+    if not run.withholds_examples:
+        write_json_lines(folder / "neighbors.jsonl", describe_neighbors(run, predictor, data))
     if isinstance(predictor, DetectsWords):
         found = zip(references, predictor.detections(data.features), strict=True)
         lines = ({"image": name} | words.to_json() for name, words in found)
@@ -78,7 +80,7 @@ def evaluate_predictor(
         if "nll" in metrics and isinstance(predictor, ScoresLabels):
             _add_nll(scores, predictor, data)
         if "map" in metrics and isinstance(predictor, RatesTags):
-            scores.values["map"] = _map(predictor, data, run.tags)
+            scores.values["map"] = _map(predictor, data, getattr(predictor, TAGS.kind, run.tags))
         for key in RECALLS:
             if key in metrics and isinstance(predictor, RanksCandidates):
                 _add_recall(scores, key, predictor, data, config.data_seed)
@@ -157,14 +159,18 @@ def _add_nll(scores: Scores, predictor: ScoresLabels, data: Encoded) -> None:
 
 def _map(predictor: RatesTags, data: Encoded, known: Tags) -> float:
     """A true tag that the model does not know ties on all images."""
+    if len(data.examples) * len(known) > MOST_RATED:
+        drawn = np.random.default_rng(0).permutation(len(data.examples))
+        data = data.take(sorted(drawn[: MOST_RATED // len(known)]))
     tags = Tags.build(tag for example in data.examples for tag in example.annotations).after(known)
-    ratings, true = np.zeros((2, len(data.examples), len(tags)), np.float32)
+    ratings = np.zeros((len(data.examples), len(tags)), np.float32)
+    true = np.zeros(ratings.shape, bool)
     for chunk in data.features.chunks(512):
         vectors = np.float32(data.features.vectors(chunk))
         ratings[chunk.start : chunk.stop, : len(known)] = predictor.ratings(vectors)
     for row, example in zip(true, data.examples, strict=True):
-        row[[tags.ids[tag] for tag in example.annotations]] = 1
-    return mean_average_precision(ratings, true > 0)
+        row[[tags.ids[tag] for tag in example.annotations]] = True
+    return mean_average_precision(ratings, true)
 
 
 def _add_kl(scores: Scores, predictions: Mapping[str, Prediction]) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from lyn_tf.methods.protocol import Predictor, WeighsWords
 from lyn_tf.methods.training_index import TrainingIndex, load_projection
 from lyn_tf.pretrained.extraction import Encoded
@@ -9,12 +11,17 @@ from lyn_tf.runs import Run
 
 OVERLAP_IMAGES = 50  # as in Devlin et al. 2015
 SHOWN = 3
+MOST_COMPARED = 600_000_000  # pairs; beyond that, only a spread of the training images is searched
 
 
 def describe_neighbors(run: Run, predictor: Predictor, data: Encoded) -> list[dict[str, Any]]:
     """The lines of `neighbors.jsonl`."""
     projection, config = load_projection(run), run.config
-    cosines, _ = TrainingIndex(run, projection, frozen=True).search(data.features, OVERLAP_IMAGES)
+    count = len(run.training_examples)
+    searched = np.arange(0, count, count * len(data.examples) // MOST_COMPARED + 1)
+    cosines, _ = TrainingIndex(run, projection, frozen=True, images=searched).search(
+        data.features, OVERLAP_IMAGES
+    )
     lines: list[dict[str, Any]] = [
         {"image": example.name, "overlap": round(float(row.mean()), 4)}
         for example, row in zip(data.examples, cosines, strict=True)
@@ -22,7 +29,7 @@ def describe_neighbors(run: Run, predictor: Predictor, data: Encoded) -> list[di
     if not (config.method_entry.borrows and config.transfer_weight and config.neighbors):
         return lines
 
-    index = TrainingIndex(run, projection)
+    index = TrainingIndex(run, projection, images=searched)
     cosines, images = index.search(data.features, SHOWN)
     labels = [[index.examples[image].annotations[0] for image in row] for row in images]
     words = predictor.weigh(data.features, labels) if isinstance(predictor, WeighsWords) else None

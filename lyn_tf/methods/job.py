@@ -31,6 +31,7 @@ class Job:
     own_objective: Objective | None = None  # the user's, in place of the method's
     word_vectors: np.ndarray | None = None  # for the word prior, on the chief
     untagged: Encoded | None = None  # for the linear tagger, on the chief
+    follows: Run | None = None  # for a final fit, the run that chose its settings
 
     @property
     def config(self) -> Config:

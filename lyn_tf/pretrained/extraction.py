@@ -162,7 +162,7 @@ def encode_images(
 
 def own_features(examples: Sequence[Example], width: int | None = None) -> Encoded:
     """The features that the user brought, checked once and then read as they are needed."""
-    loaders, contents, vectors = [], [], []
+    loaders, contents, vectors = list[Callable[[], np.ndarray]](), [], np.empty((0, 0), np.float32)
     with progress("Checking features", len(examples)) as advance:
         for example in examples:
             if example.features is None:
@@ -178,11 +178,13 @@ def own_features(examples: Sequence[Example], width: int | None = None) -> Encod
                 raise LynError(
                     f"the features of {example.name} hold NaN or infinity: mend or remove them"
                 )
+            if not len(vectors):
+                vectors = np.empty((len(examples), width), rows.dtype)
+            vectors[len(loaders)] = rows[0]
             loaders.append(example.features)
-            vectors.append(rows[0].copy())
             contents.append(hashlib.sha256(rows.tobytes()).digest())
             advance(1)
-    features = Features(lambda index: with_whole(loaders[index]()), contents, np.array(vectors))
+    features = Features(lambda index: with_whole(loaders[index]()), contents, vectors)
     return Encoded(list(examples), features, [])
 
 

@@ -1,25 +1,26 @@
 """Joins a run to `lyn apply`: its pictures, their answers and, if asked for, its suggestions."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.offering import Offering
 from lyn_tf.collection.writing import embedding, writer
 from lyn_tf.collection.writing.journal import TABLE, Journal, Undone
 from lyn_tf.collection.writing.planning import Plan, Planner
 from lyn_tf.collection.writing.table import check_table, plan_table
 from lyn_tf.collection.writing.targets import EMBEDDED, TEXT_FILES, Targets
-from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher
+from lyn_tf.collection.writing.wishes import Label, Suggestions
 from lyn_tf.core.console import progress
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Example
-from lyn_tf.data.meaning import folded
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import database_of, note_collection, open_collection
+from lyn_tf.runs.deleted import deleted_labels
 
 TABLE_NAME = "labels.csv"
 
@@ -105,31 +106,22 @@ def _suggestions(
 ) -> Suggestions:
     run.require_model()
     import_tensorflow(run.config.onednn)
-    deleted = _deleted_labels(run, collection.examples)
+    deleted = deleted_labels(run, collection.examples)
     if not run.task.is_tagging:
-        wisher = Wisher(collection.decisions)
-        wanted = [e for e in collection.examples if wisher.is_open(e) and e.name not in deleted]
+        offering = Offering(collection.decisions)
+        wanted = [e for e in collection.examples if offering.is_open(e) and e.name not in deleted]
         return Suggestions(_captions(run, collection, wanted))
 
     from lyn_tf.tags.suggesting import TagSuggester
 
     suggester, found = TagSuggester(run, collection), {}
-    for example, row in zip(suggester.examples, suggester.confidences, strict=True):
-        chosen = sorted(np.flatnonzero(row >= least), key=row.__getitem__, reverse=True)
+    is_offered = np.array([tag not in suggester.aside for tag in suggester.tags])
+    rows = chain.from_iterable(suggester.all_confidences())
+    for example, row in zip(suggester.examples, rows, strict=True):
+        chosen = sorted(np.flatnonzero(is_offered & (row >= least)), key=lambda at: -row[at])
         found[example.picture] = [Label(suggester.tags[at], True, float(row[at])) for at in chosen]
     tell(suggester.scale)
     return Suggestions(found, suggester.tags, deleted)
-
-
-def _deleted_labels(run: Run, examples: Sequence[Example]) -> dict[str, set[str]]:
-    """What a person deleted before there was a collection to notice it, or from a table."""
-    now, found = {e.name: set(map(folded, e.annotations)) for e in examples}, defaultdict(set)
-    for model in (Run(run.path, update=number) for number in range(run.newest_update() + 1)):
-        for example in model.training_examples if model.has_training_set() else ():
-            for label in example.annotations if example.name in now else ():
-                if folded(label) not in now[example.name]:
-                    found[example.name].add(label)
-    return found
 
 
 def _captions(

@@ -182,12 +182,14 @@ def _key(sent: Any) -> str:
 def _entry(sent: Any) -> Entry:
     """The picture need not be in the collection: it may have left since the page showed it."""
     kind, value, how = sent["kind"], sent["value"], sent.get("how", ON_THE_PAGE[1])
-    is_known = kind in ("answer", "complete", "never") and how in ON_THE_PAGE
+    is_known = kind in ("answer", "complete", "never", "same") and how in ON_THE_PAGE
     if not (is_known and isinstance(value, bool | None)):
         raise ValueError
     label = "" if kind == "complete" else check_label(sent["label"], "This text")
     if kind == "never":
         return Entry(kind, label=label, value=value, how=how)
+    if kind == "same":
+        return Entry(kind, b"", check_label(sent["image"], "This text"), label, value, how)
     if len(content := bytes.fromhex(sent["content"])) != 32:
         raise ValueError
     return Entry(kind, content, str(sent["image"]), label, value, how)

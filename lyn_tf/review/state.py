@@ -101,8 +101,7 @@ class Review(ABC):
             }
             (self.complete.add if of_picture.complete else self.complete.discard)(picture)
         if touched:
-            never = self._decisions.never
-            self.never = {self._spellings.get(self._decisions.key(each), each) for each in never}
+            self.never = self._unwanted()
             self._on_answers_changed(changed)
 
     def record(self, key: str, entries: Sequence[Entry], rest: Sequence[Entry]) -> int:
@@ -180,6 +179,9 @@ class Review(ABC):
             "before": len(matching) - len(later) - (start in matching),
             "next": [self.card(picture) for picture in later[:1]],
         }
+
+    def _unwanted(self) -> set[str]:
+        return {self._spellings.get(self._decisions.key(x), x) for x in self._decisions.never}
 
     def _matching(self, search: str, show: str) -> Iterable[int]:
         """The pictures that `show` keeps and whose name or a label holds the phrase `search`."""

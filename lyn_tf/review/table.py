@@ -18,8 +18,9 @@ from lyn_tf.data.readers.cells import rows_of
 from lyn_tf.data.tasks import TASKS
 
 COLUMNS = ("image", "label", "decision")
-# Rejected, these stand for the never-suggest list and for a picture whose tags are complete.
-ANY_PICTURE, OTHER_TAGS = "(any picture)", "(any other tag)"
+# These stand for the never-suggest list, for a picture whose tags are complete, and for a merge.
+ANY_PICTURE, OTHER_TAGS, SAME_AS = "(any picture)", "(any other tag)", "(same as {})"
+_SAME_AS = re.compile(r"\(\s*same\s+as\s+(.+?)\s*\)", re.IGNORECASE | re.DOTALL)
 
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n"  # The mark tells Excel that the file is UTF-8.
 _HEADINGS = {column: column for column in COLUMNS} | {t.label: "label" for t in TASKS.values()}
@@ -56,10 +57,10 @@ def export_answers(decisions: Decisions, path: Path, examples: Iterable[Example]
         if picture in names and image not in names[picture]:
             image = names[picture][0]
         cells = (
-            ANY_PICTURE if kind == "never" else image,
+            {"never": ANY_PICTURE, "same": SAME_AS.format(image)}.get(kind, image),
             OTHER_TAGS if kind == "complete" else label,
         )
-        decision = "accept" if kind == "answer" and value else "reject"
+        decision = "accept" if value == (kind in ("answer", "same")) else "reject"
         rows.append([*(f"'{cell}" if _GUARDED.match(cell) else cell for cell in cells), decision])
     write_text(path, _HEADER + csv_text(rows))
     return len(rows)
@@ -142,6 +143,8 @@ def import_answers(
         if not is_tagging and last_accepted.get(entry.picture) == key and newest != [key[2]]:
             return False
         old, is_held = before.get(key), key[2] in decisions.of(entry.picture).held
+        if old and entry.kind == "same" and decisions.key(old.image) != decisions.key(entry.image):
+            return False
         is_asked_for = old and not (entry.value and (is_held or old.how == BY_EDIT))
         return bool(old and is_asked_for and old.value == entry.value)
 
@@ -207,15 +210,16 @@ class _Spellings:
 
 def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Entry | None:
     """None if there is no such picture."""
-    is_never = folded(row.image) == ANY_PICTURE
+    if folded(row.image) == ANY_PICTURE:
+        return Entry("never", label=spellings.of(b"", row.label), value=not row.accepted)
+    if spellings.is_tagging and (same := _SAME_AS.fullmatch(row.image)):
+        usual, label = (spellings.of(b"", tag) for tag in (same[1], row.label))
+        return Entry("same", b"", usual, label, row.accepted)
     is_complete = spellings.is_tagging and folded(row.label) == OTHER_TAGS
-    if row.accepted and (is_never or is_complete):
+    if row.accepted and is_complete:
         raise LynError(
-            f"{place}: {ANY_PICTURE if is_never else OTHER_TAGS} can only be rejected; "
-            "write reject, or remove the row"
+            f"{place}: {OTHER_TAGS} can only be rejected; write reject, or remove the row"
         )
-    if is_never:
-        return Entry("never", label=spellings.of(b"", row.label))
     if not (found := pictures.find(row.image, place)):
         return None
     if is_complete:

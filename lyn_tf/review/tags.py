@@ -1,12 +1,13 @@
 """The review of a tagger, whose confidences are all known beforehand."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.offering import Offering
 from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
 
 if TYPE_CHECKING:
@@ -18,12 +19,18 @@ _ASKED_AT_ONCE = 200  # questions, which take the model a while to choose
 
 
 class TagReview(Review):
-    """A picture and a tag are *open* while neither the data nor the user has said anything."""
+    """A picture and a tag are *open* while the model has rated them and `Offering` allows them.
 
-    def __init__(self, collection: Collection, model: "TagSuggester") -> None:
+    `deleted` is as `Offering` takes it.
+    """
+
+    def __init__(
+        self, collection: Collection, model: "TagSuggester", deleted: Mapping[str, set[str]]
+    ) -> None:
         super().__init__(collection, model.examples)
-        self._model, self._retraining = model, threading.Lock()
+        self._model, self._deleted, self._retraining = model, deleted, threading.Lock()
         self._asked, self._wanted = model.worth_asking(_ASKED_AT_ONCE), _ASKED_AT_ONCE
+        self._alike, self._merged = model.same_tags(), self._decisions.same
         self._take_model()
         self.refresh()
         self._trained_at = self.answer_count
@@ -33,9 +40,9 @@ class TagReview(Review):
         with self._retraining:
             count = self.answer_count
             self._model.retrain()
-            asked = self._model.worth_asking(_ASKED_AT_ONCE)
+            asked, alike = self._model.worth_asking(_ASKED_AT_ONCE), self._model.same_tags()
             with self.lock:
-                self._asked, self._wanted = asked, _ASKED_AT_ONCE
+                self._asked, self._wanted, self._alike = asked, _ASKED_AT_ONCE, alike
                 self._take_model()
                 self._trained_at = count
 
@@ -43,19 +50,18 @@ class TagReview(Review):
         """Cards for the open pictures of a tag, most confident first, less the first `skip`."""
         if label in self.never or (tag := self._ids.get(label)) is None:
             return []
-        confidences = self._confidences[:, tag]
-        pictures = np.flatnonzero(self._open[:, tag] & (confidences >= least))
-        ranked = pictures[np.argsort(-confidences[pictures], kind="stable")]
-        return [self._question_card(int(picture), tag) for picture in ranked[skip : skip + count]]
+        table = self._confidences
+        pairs = np.flatnonzero(self._open & (table.indices == tag) & (table.data >= least))
+        ranked = pairs[np.argsort(-table.data[pairs], kind="stable")][skip : skip + count]
+        pictures = np.searchsorted(table.indptr, ranked, "right") - 1
+        return [self._question_card(picture, tag) for picture in pictures.tolist()]
 
     def worth_asking(self, count: int) -> list[Json]:
         while True:
             pairs = dict.fromkeys(
                 (self.places[self.examples[picture].content], tag) for picture, tag in self._asked
             )
-            kept = [
-                (p, t) for p, t in pairs if self._open[p, t] and self._tags[t] not in self.never
-            ]
+            kept = [(p, t) for p, t in pairs if self._is_open(p, t)]
             is_all = len(self._asked) < self._wanted
             if len(kept) >= count or is_all or not self._retraining.acquire(blocking=False):
                 return [self._question_card(picture, tag) for picture, tag in kept[:count]]
@@ -67,16 +73,15 @@ class TagReview(Review):
 
     def suggestions(self, picture: int) -> list[Suggestion]:
         """Answered tags keep their places, so that the list holds still under the user's hand."""
-        confidences, known = self._confidences[picture], self.known[picture]
+        table, pairs = self._confidences, self._pairs_of(picture)
         found: list[Suggestion] = []
-        for tag in np.argsort(-confidences, kind="stable"):
-            label, confidence = self._tags[tag], float(confidences[tag])
+        for pair in pairs.start + np.argsort(-table.data[pairs], kind="stable"):
+            label, confidence = self._tags[table.indices[pair]], float(table.data[pair])
             if len(found) >= (MOST_SHOWN if confidence >= LIKELY else FEWEST_SHOWN):
                 break
-            if label not in known and label not in self.never:
+            is_answered = label in self.answers[picture] and label not in self.known[picture]
+            if (self._open[pair] or is_answered) and label not in self.never:
                 found.append(Suggestion(label, confidence))
-        if picture in self.complete:
-            return [each for each in found if each.label in self.answers[picture]]
         return found
 
     def is_done(self, picture: int) -> bool:
@@ -85,11 +90,16 @@ class TagReview(Review):
     def progress(self) -> Json:
         counts = dict(zip(self._tags, self._left.tolist(), strict=True))
         left = {label: count for label, count in counts.items() if label not in self.never}
+        said = {self._decisions.key(entry.label): entry for entry in self._decisions.same}
+        same = [(entry.label, entry.image, entry.value) for entry in said.values()]
+        same += [(a, b, None) for a, b in self._alike if self._decisions.key(a) not in said]
         return {
             "done": self.answer_count,
             "left": sum(left.values()),
             "counts": list(left.items()),
             "added": sorted(self._added - self._ids.keys()),
+            "aside": [pair for pair in self._aside.items() if pair[0] in self.never],
+            "same": sorted(same, key=lambda each: each[:2]),
             "scale": self._scale,
             "unlearned": max(0, self.answer_count - self._trained_at),
         }
@@ -99,26 +109,43 @@ class TagReview(Review):
 
     def _take_model(self) -> None:
         self._tags, self._confidences = tuple(self._model.tags), self._model.confidences
-        self._scale = self._model.scale
+        self._scale, self._aside = self._model.scale, self._model.aside
         self.learn_spellings(self._tags)
         self._ids = {label: tag for tag, label in enumerate(self._tags)}
         self._added = set[str]()  # for completion, until the model knows them
-        self._open: np.ndarray = np.zeros(self._confidences.shape, bool)
+        self._open = np.zeros(self._confidences.nnz, bool)  # for each pair that is rated
         self._left = np.zeros(len(self._tags), int)  # each tag's open and likely pictures
+        self.never = self._unwanted()
         self._on_answers_changed(set(self.order))
 
+    def _unwanted(self) -> set[str]:
+        wanted = set(map(self._decisions.key, self._decisions.wanted))
+        aside = {tag for tag in self._aside if self._decisions.key(tag) not in wanted}
+        return super()._unwanted() | aside
+
     def _on_answers_changed(self, pictures: set[int]) -> None:
-        rows = np.fromiter(pictures, int)
-        likely = self._confidences[rows] >= LIKELY
-        self._left -= (likely & self._open[rows]).sum(0)
+        if self._merged != self._decisions.same:
+            self._merged, pictures = self._decisions.same, set(self.order)
+        offering, table = Offering(self._decisions, self._deleted), self._confidences
         for picture in pictures:
-            self._open[picture] = not self.is_done(picture)
-            for label in (*self.known[picture], *self.answers[picture]):
-                if label in self._ids:
-                    self._open[picture, self._ids[label]] = False
-                elif self.answers[picture].get(label):
-                    self._added.add(label)
-        self._left += (likely & self._open[rows]).sum(0)
+            pairs, example = self._pairs_of(picture), self.examples[picture]
+            tags, is_likely = table.indices[pairs], table.data[pairs] >= LIKELY
+            self._left[tags[is_likely & self._open[pairs]]] -= 1
+            if offering.knows_nothing_of(example):
+                self._open[pairs] = True
+            else:
+                allows = offering.allows(example)
+                self._open[pairs] = [allows(self._tags[tag]) for tag in tags.tolist()]
+            self._left[tags[is_likely & self._open[pairs]]] += 1
+            self._added.update(label for label, yes in self.answers.get(picture, {}).items() if yes)
+
+    def _pairs_of(self, picture: int) -> slice:
+        return slice(*self._confidences.indptr[picture : picture + 2].tolist())
+
+    def _is_open(self, picture: int, tag: int) -> bool:
+        pairs = self._pairs_of(picture)
+        is_open = self._open[pairs][self._confidences.indices[pairs] == tag].any()
+        return bool(is_open) and self._tags[tag] not in self.never
 
     def _neighbors(self, picture: int, label: str | None) -> list[int]:
         if not self._retraining.acquire(blocking=False):

@@ -1,10 +1,20 @@
 """Joins a collection's answers to a run's data."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
-from lyn_tf.collection.decisions import BY_EDIT, IMPORTED, IN_A_GRID, OF_A_RUN, TYPED, Decisions
+from lyn_tf.collection.decisions import (
+    BY_EDIT,
+    CONFIRMED,
+    IMPORTED,
+    IN_A_GRID,
+    OF_A_RUN,
+    TYPED,
+    Decisions,
+)
 from lyn_tf.data import Dataset, Example
-from lyn_tf.data.meaning import speller
+from lyn_tf.data.meaning import folded, speller
 from lyn_tf.runs import Run
 
 
@@ -12,6 +22,7 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
     """The data of a surveyed collection, as the answers correct it.
 
     Accepted labels join the annotations. Rejected ones leave them, and a rejected tag is `absent`.
+    Tags that were made one go by one name.
     A picture that gets its first label trains, unless the data or the run holds it, or a copy of
     it, out. One that loses its last label is unlabelled, and its `split` stays.
 
@@ -28,7 +39,7 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
     refusals = {
         e.how for d in decisions.pictures.values() for e in d.answers.values() if not e.value
     }
-    unasked = {BY_EDIT, TYPED} | ({IMPORTED, OF_A_RUN} - refusals)
+    unasked = {BY_EDIT, TYPED, CONFIRMED} | ({IMPORTED, OF_A_RUN} - refusals)
     splits = {example.picture: example.split for example in dataset.examples}
 
     def corrected(example: Example) -> Example:
@@ -59,11 +70,25 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
         )
 
     pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)
+    if decisions.same:
+        usual = decisions.merger()
+        pool = [renamed(e, lambda tag: spell(spell_new(usual(tag)))) for e in pool]
     return dataclasses.replace(
         dataset,
         examples=tuple(example for example in pool if example.annotations),
         unlabelled=tuple(example for example in pool if not example.annotations),
+        wanted=tuple(sorted(map(folded, decisions.wanted))),
     )
+
+
+def renamed(example: Example, usual: Callable[[str], str]) -> Example:
+    """With each tag under its `usual` name. Of a yes and a no to one tag, the yes holds."""
+    fields = ("annotations", "absent", "reviewed", "in_a_grid")
+    tags: dict[str, Any] = {
+        x: tuple(dict.fromkeys(map(usual, getattr(example, x)))) for x in fields
+    }
+    tags["absent"] = tuple(tag for tag in tags["absent"] if tag not in tags["annotations"])
+    return dataclasses.replace(example, **tags)
 
 
 def _remembered(run: Run, example: Example) -> str | None:

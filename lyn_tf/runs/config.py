@@ -130,6 +130,9 @@ class Config(MethodOptions, Reading):
     export_to: str | None = OUTPUT(
         None, "Where the export's versions go. [saved_models/RUN_NAME]", metavar="DIR"
     )
+    with_examples: bool = OUTPUT(
+        False, "Put the training images' vectors and captions in the export.", before=False
+    )
     cache_dir: str | None = OUTPUT(
         None, "Where features are stored. [$LYN_CACHE_DIR, or the user's cache]", metavar="DIR"
     )
@@ -213,8 +216,10 @@ class Config(MethodOptions, Reading):
         "cider with the word prior and nll without; average_precision for the MLP]",
         choices=_GOALS,
     )
-    final_fit: bool = LIMIT(
-        False, "Then train on the images of all splits, and predict with that.", before=False
+    final_fit: bool | None = LIMIT(
+        None,
+        "Then train on the images of all splits, and predict with that. [if the data has none]",
+        before=False,
     )
     patience: int = TRAINING(3, "Stop after this many epochs with no better score.", at_least=1)
     batch_size: int = TRAINING(32, "The images in a step.", at_least=1)
@@ -342,6 +347,15 @@ class Config(MethodOptions, Reading):
     def method_entry(self) -> Method:
         """Until it is resolved, auto has the entry of the method that can do the most."""
         return METHODS[NEIGHBOR_TRANSFER if self.method == AUTO else self.method]
+
+    @property
+    def consults_examples(self) -> bool:
+        """Whether the model looks at training examples as it predicts."""
+        method = self.method_entry
+        if self.task_entry.is_tagging:
+            return method.copies_examples or self.tagger == LINEAR
+        retrieves = self.decoding == MBR or self.decoder == SMALL_SET_DECODER
+        return method.copies_examples or (method.trains_task_model and retrieves)
 
     def lasting(self) -> dict[str, Any]:
         """The settings that a resumed run keeps, unless a command gives them."""

@@ -87,12 +87,19 @@ class Run:
         return other
 
     def shipped(self) -> "Run":
-        """The run that predicts and exports: after --final-fit, the one inside this one."""
+        """The run that predicts and exports: after a final fit, the one inside this one."""
         if not self.config.final_fit:
             return self
         if not (final := Run(self.final)).is_finished():
             raise LynError(f"{self.path} lacks its final fit: run its `lyn train` command again")
+        final.withholds_examples = self.withholds_examples
         return final.with_settings(**{name: getattr(self.config, name) for name in OVERRIDES})
+
+    def as_exported(self) -> "Run":
+        """The same run, whose predictor holds no more of the training examples than an export."""
+        other = copy.copy(self)
+        other.withholds_examples = self.config.consults_examples and not self.config.with_examples
+        return other
 
     def newest_update(self) -> int:
         """The highest number of a model in this run, finished or not."""
@@ -117,6 +124,7 @@ class Run:
         self.require_model()
         decoding = as_first_hashed(self.decoding().values())
         deciding = [self.config.method, self.config.seed, *decoding, self.description.data_digest]
+        deciding += ["without examples"] * self.withholds_examples
         digest = hashlib.sha256(json.dumps(deciding).encode())
         for _, array in sorted(self.checkpoints.load(BEST, as_stored=True).items()):
             digest.update(array.tobytes())
@@ -280,6 +288,14 @@ class Run:
         if self.writes:
             listed = [settings | {goal: score} for settings, score in trials]
             write_json(self.folder / "tuning.json", {"goal": goal, "trials": listed})
+
+    def tuned_settings(self, is_better: Callable[[str, float, float], bool]) -> dict[str, Any]:
+        """Those of the best try."""
+        tuning = json.loads((self.folder / "tuning.json").read_bytes())
+        goal, best = tuning["goal"], tuning["trials"][0]
+        for trial in tuning["trials"]:
+            best = trial if is_better(goal, trial[goal], best[goal]) else best
+        return {name: value for name, value in best.items() if name != goal}
 
     def has_model(self) -> bool:
         return self.checkpoints.has(BEST)

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,8 +51,11 @@ def inputs_digest(dataset: Dataset, run: Run, version: int = VERSIONS["inputs"])
     digest = hashlib.sha256()
     for e in dataset.examples + (dataset.unlabelled if run.task.is_tagging else ()):
         pixels = hash_in_inputs(e, version)
-        said = [e.name, pixels.hex(), e.split, e.annotations, e.absent, e.complete]
+        split = e.split if dataset.has_splits or version == 1 else ""  # a burst may have moved it
+        said = [e.name, pixels.hex(), split, e.annotations, e.absent, e.complete]
         digest.update(json.dumps(said).encode())
+    if version > 1 and (dataset.people or dataset.wanted):
+        digest.update(json.dumps([dataset.people, dataset.wanted]).encode())
     for path in filter(None, (run.config.extra_tags, run.config.fully_tagged)):
         digest.update(json.dumps(read_text(path)).encode())
     if run.config.text_corpus:
@@ -62,7 +65,9 @@ def inputs_digest(dataset: Dataset, run: Run, version: int = VERSIONS["inputs"])
     return digest.hexdigest()
 
 
-def splits_of(run: Run, examples: Sequence[Example]) -> Splits:
+def splits_of(
+    run: Run, examples: Sequence[Example], references: Mapping[str, Sequence[str]]
+) -> Splits:
     """What the run is to remember of `identified` examples, and of the run that it starts from."""
     parts = {split: [e for e in examples if e.split == split and e.content] for split in SPLITS}
     start = _start_of(run)
@@ -72,6 +77,7 @@ def splits_of(run: Run, examples: Sequence[Example]) -> Splits:
         {split: _digest(part) for split, part in parts.items()},
         sorted(inherited),
         {split: [e.name for e in part] for split, part in parts.items()},
+        {s: [[*references.get(e.name, ())] for e in parts[s]] for s in SPLITS if s != "train"},
     )
 
 
@@ -98,11 +104,13 @@ def with_remembered_splits(run: Run, whole: Dataset) -> Dataset:
         dataset = capped(whole, run.config)
         return dataclasses.replace(dataset, examples=tuple(identified(dataset.examples, run)))
     pool, known, moved = identified(whole.examples, run), set(), 0
+    names = {name for part in run.splits.names.values() for name in part}
     for place, example in enumerate(pool):
         if example.split in whole.hashed and (own := run.splits.split_of(example)) in whole.hashed:
             known.add(example.name)
             if own != example.split:
-                pool[place], moved = dataclasses.replace(example, split=own), moved + 1
+                pool[place] = dataclasses.replace(example, split=own)
+                moved += example.name not in names
     if moved:
         say(f"{moved:,} images keep the splits that they had in training, whatever their names.")
     return capped(dataclasses.replace(whole, examples=tuple(pool)), run.config, first=known)
@@ -127,11 +135,15 @@ def unseen(run: Run, data: "Encoded", split: str) -> "Encoded":
 
 def evaluation_name(run: Run, examples: Sequence[Example], split: str) -> str:
     """`split` if the examples are that split of the run's own data, or else a name of their own."""
-    stored, digest = run.description.config, _digest(examples)
-    deciding = ("data", *READING, "max_images")
-    if all(getattr(run.config, name) == getattr(stored, name) for name in deciding):
+    if reads_its_own_data(run):
         return split
+    digest = _digest(examples)
     return split if run.splits and run.splits.digests[split] == digest else f"{split}-{digest[:8]}"
+
+
+def reads_its_own_data(run: Run) -> bool:
+    stored, deciding = run.description.config, ("data", *READING, "max_images")
+    return all(getattr(run.config, name) == getattr(stored, name) for name in deciding)
 
 
 def _digest(examples: Sequence[Example]) -> str:

@@ -49,7 +49,10 @@ def as_first_hashed(decoding: Iterable[Any]) -> list[Any]:
 
 
 def stored_arrays(arrays: Arrays, version: int) -> Arrays:
-    """Version 1 of checkpoints has each variable under its name, and version 2 under its path."""
+    """Version 1 of checkpoints has each variable under its name, and version 2 under its path.
+
+    Unnamed layers were once numbered after a colon, which Keras allows in no name.
+    """
 
     def path(key: str) -> str:
         part, _, name = key.rpartition("/")
@@ -58,7 +61,7 @@ def stored_arrays(arrays: Arrays, version: int) -> Arrays:
         of_a_gru = name in ("kernel", "recurrent_kernel", "bias") and f"{part}/kernel" in arrays
         return f"{part}/{_GRU}/{name}" if of_a_gru else key
 
-    return arrays if version > 1 else {path(key): value for key, value in arrays.items()}
+    return {(key if version > 1 else path(key)).replace(":", "."): x for key, x in arrays.items()}
 
 
 def hash_in_inputs(example: Example, version: int) -> bytes:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +40,8 @@ class Splits:
     digests: dict[str, str]  # of each split's pictures with their annotations
     inherited: list[str]  # the pictures that the run of --init-from trained on
     names: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # in each split
+    # The labels that each held-out picture could be scored against when training began.
+    references: dict[str, list[list[str]]] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_kinds(self.contents, dict.fromkeys(SPLITS, list))
@@ -53,6 +56,19 @@ class Splits:
         by_hash, by_name = self._indices
         known = (by_hash[each] for each in example.hashes if each in by_hash)
         return next(known, None) or by_name.get(example.name)
+
+    def references_of(self, example: Example) -> list[str]:
+        found = (self._references.get(key) for key in (*example.hashes, example.name))
+        return next(filter(None, found), [])
+
+    @cached_property
+    def _references(self) -> dict[str, list[str]]:
+        found = defaultdict[str, list[str]](list)
+        for split, lists in self.references.items():
+            for *keys, labels in zip(self.contents[split], self.names[split], lists, strict=True):
+                for key in keys:
+                    found[key] += labels
+        return found
 
     @cached_property
     def _indices(self) -> list[dict[str, str]]:

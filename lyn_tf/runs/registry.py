@@ -47,6 +47,7 @@ class Method:
     )
     warm_starts: bool = False  # whether a method with a module of its own takes --init-from
     exports: bool = True
+    copies_examples: bool = False  # whether it is nothing without them
     exported_part: str | None = None  # what the export holds, if not the whole
     generator: str | None = None  # the class that writes its captions from detections
 
@@ -66,6 +67,10 @@ def _transfer(summary: str, **objective: bool) -> Method:
 
 def _linear(summary: str, loss: str | None) -> Method:
     return Method(summary, tasks=TAG_TASKS, taggers=(LINEAR,), tag_loss=loss)
+
+
+def _copying(summary: str, tasks: tuple[str, ...]) -> Method:
+    return Method(summary, _RETRIEVAL, tasks, copies_examples=True)
 
 
 def _grammar(summary: str, generator: str) -> Method:
@@ -124,8 +129,8 @@ METHODS = {
         decoder="adaptive",
         decoder_options={"blind": True},
     ),
-    "nearest": Method("Copies the nearest images' captions.", _RETRIEVAL, SENTENCE_TASKS),
-    "consensus": Method("Copies the caption that most agree with.", _RETRIEVAL, SENTENCE_TASKS),
+    "nearest": _copying("Copies the nearest images' captions.", SENTENCE_TASKS),
+    "consensus": _copying("Copies the caption that most agree with.", SENTENCE_TASKS),
     "shuffled": Method(
         "Training captions at random.", "baselines.shuffled", SENTENCE_TASKS, exports=False
     ),
@@ -142,7 +147,7 @@ METHODS = {
     "midge": _grammar("Grows syntactic trees around detections.", "midge:Midge"),
     "babytalk": _grammar("A CRF over detections fills a template.", "babytalk:BabyTalk"),
     "yang": _grammar("An HMM adds a verb and a scene to detections.", "yang:Yang"),
-    "vote": Method("The nearest images vote for their tags.", _RETRIEVAL, TAG_TASKS),
+    "vote": _copying("The nearest images vote for their tags.", TAG_TASKS),
     "frequency": Method("The most frequent tags, whatever the image.", _RETRIEVAL, TAG_TASKS),
     "zero-shot": _linear("Goes by the tags' names alone.", None),
     "assume-negative": _linear("Takes unknown tags to be false.", "assume_negative"),

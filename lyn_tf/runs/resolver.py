@@ -37,7 +37,6 @@ from lyn_tf.runs.request import LEFT_TO_THE_DATA, full_request
 # the pretrained decoder trains in minutes.
 SMALL_SET = 2000
 NOVEL = 0.75  # where captions repeat their phrases more, the LSTM learns the language well enough
-MOST_PAIRS = 50_000_000  # of images and tags; the linear tagger holds them all in memory
 _LEADING = ("task", "method", "preset")  # they choose the other settings' defaults
 
 
@@ -50,6 +49,7 @@ class Facts:
     has_text_tower: bool = False
     is_encoder_fast: bool = False
     has_own_objective: bool = False
+    has_splits: bool = True
 
 
 def resolve(request: Config, known: Config | Facts) -> Config:
@@ -62,6 +62,8 @@ def resolve(request: Config, known: Config | Facts) -> Config:
     values: dict[str, Any] = {"fast_encoder": known.is_encoder_fast}
     values["method"] = NEIGHBOR_TRANSFER if request.method == AUTO else request.method
     values["decoder"] = DEFAULT_DECODER if request.decoder == AUTO else request.decoder
+    if request.final_fit is None:
+        values["final_fit"] = not (known.has_splits or method.module)
     if request.task_entry.is_tagging and not method.module:
         values |= _for_a_tagger(request, known)
     elif request.tagger == LINEAR:
@@ -113,6 +115,8 @@ def _as_stored(request: Config, stored: Config) -> Config:
     left_open = {name for name in LEFT_TO_THE_DATA if getattr(request, name) in (None, AUTO)}
     given = (request.given | stored.given) - left_open
     kept = {name: value for name, value in stored.lasting().items() if name not in given}
+    if request.final_fit is None:
+        kept["final_fit"] = stored.final_fit
     plan = request.with_derived(**kept | {name: getattr(request, name) for name in KNOWN_BY_NAME})
     return plan.with_given(request.given - {"method"} | stored.given & {"method"})
 
@@ -164,12 +168,11 @@ def _takes_word_prior(request: Config, facts: Facts, decoder: str) -> bool:
 def _for_a_tagger(request: Config, facts: Facts) -> dict[str, Any]:
     method, tagger = request.method_entry, request.tagger
     taggers = (MLP,) if facts.has_own_objective else method.taggers
-    of_the_linear = (*OF_THE_LINEAR_TAGGER, "word_prior", "final_fit")
+    of_the_linear = (*OF_THE_LINEAR_TAGGER, "word_prior")
     needing = [flag(name) for name in of_the_linear if getattr(request, name)]
     if tagger in (None, AUTO):
         is_the_papers = request.preset != "default" or request.data == "toy"
-        is_large = facts.images * len(set(facts.annotations)) > MOST_PAIRS
-        tagger = taggers[0] if needing or not (is_the_papers or is_large) else taggers[-1]
+        tagger = taggers[0] if needing or request.final_fit or not is_the_papers else taggers[-1]
     asking = "your own objective" if facts.has_own_objective else f"--method {request.method}"
     if tagger not in taggers:
         raise LynError(f"{asking} cannot train the {tagger} tagger: give --tagger {taggers[0]}")

@@ -29,7 +29,9 @@ def by_path(layer: "keras.Layer") -> dict[str, "keras.Variable"]:
             raise ValueError(f"{layer.name} has two layers of one name, {part.name}: rename one")
         paths |= {f"{part.name}/{path}": weight for path, weight in by_path(part).items()}
     inner = set(map(id, paths.values()))
-    own = {w.path.removeprefix(f"{layer.name}/"): w for w in layer.weights if id(w) not in inner}
+    # A layer that is built at its first call has its callers' names in its weights' paths.
+    weights = (weight for weight in layer.weights if id(weight) not in inner)
+    own = {f"/{w.path}".rpartition(f"/{layer.name}/")[2].lstrip("/"): w for w in weights}
     if len(own | paths) < len(layer.weights):
         raise ValueError(f"{layer.name} has two weights of one name: rename one")
     return own | paths

@@ -11,19 +11,21 @@ from lyn_tf import __version__
 from lyn_tf.core.console import printable
 from lyn_tf.core.settings_files import paths_in
 from lyn_tf.evaluation.metrics.table import format_scores
+from lyn_tf.methods.centres import FEWEST_IN_A_CENTRE
 from lyn_tf.runs import Run
 from lyn_tf.runs.choice import what_auto_picked
 from lyn_tf.runs.registry import LINEAR
 from lyn_tf.tags.linear.tagger import LinearTagger
 
 
-def model_card(
-    run: Run, kind: str, scores: Mapping[str, dict[str, Any]], signatures: Mapping[str, Any]
-) -> str:
-    """`scores` has the `metrics.json` of each split on which this very model was evaluated."""
+def model_card(run: Run, held_out: Run, kind: str, signatures: Mapping[str, Any]) -> str:
+    """The scores are those of `held_out`, which is `run` unless that is its final fit."""
+    scores = held_out.scores_of(held_out.model_digest())
     config, examples = run.config, run.training_examples
     title = f"A {config.task} model"
     scored = [_scores(split, metrics) for split, metrics in scores.items()]
+    if scored and held_out.folder != run.folder:
+        scored.append("These are from before the held-out images joined its training.")
     if part := config.method_entry.exported_part:
         title, scored = part, [f"The run's are of its {run.task.kind}, not of these {kind}."]
     data = {
@@ -47,6 +49,8 @@ def model_card(
         *filter(None, [what_auto_picked(run.description.config)]),
         *([_confidences(run)] if config.tagger == LINEAR else []),
         "## Data\n\n" + _block(f"{name}: {value}" for name, value in data.items()),
+        "## What it holds of the data",
+        _contents(run),
         "## Scores",
         *(scored or ["It has not been evaluated with these settings of decoding."]),
         "## How to call it\n\nB is the batch. An input that is refused gets empty results, "
@@ -74,6 +78,22 @@ def model_card(
     return "\n\n".join(sections) + "\n"
 
 
+def _contents(run: Run) -> str:
+    known = "its tags" if run.task.is_tagging else "the words that it learned, also rare ones"
+    weights = f"It holds {known}, and weights that were fitted to the data and may reflect it."
+    if not run.config.consults_examples:
+        return f"{weights} It holds no image's own vector or labels."
+    if not run.withholds_examples:
+        labels = "" if run.config.tagger == LINEAR else f" and {run.task.kind}"
+        return f"{weights} **It also holds the vectors{labels} of single images of the data.**"
+    phrases = "" if run.task.is_tagging else ", with short phrases that several share"
+    return (
+        f"{weights} In place of single images, it holds the centres of groups of at least "
+        f"{FEWEST_IN_A_CENTRE}{phrases}. So its answers can differ from the run's, and the scores "
+        "are its own."
+    )
+
+
 def _confidences(run: Run) -> str:
     scale = LinearTagger.from_arrays(run.best()).scale.source
     return f"A confidence is the probability that the tag is true of the image. {scale}"
@@ -86,7 +106,7 @@ def _short(name: str) -> str:
 
 def _scores(split: str, metrics: dict[str, Any]) -> str:
     values = {key: value for key, value in metrics.items() if isinstance(value, int | float)}
-    title = f"On the {values.pop('images'):,} images of the {split} split:"
+    title = f"On the {values.pop('images'):,} images of the {split.removesuffix('-export')} split:"
     return f"{title}\n\n{_block(format_scores(values, {}).splitlines())}"
 
 

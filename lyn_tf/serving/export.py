@@ -51,8 +51,13 @@ def checksums(export: Path) -> dict[str, str]:
     return found
 
 
-def write_export(folder: Path, predictor: Exportable, encoder: Encoder | None, run: Run) -> Path:
-    """Adds the next version to `folder`. Without an encoder, the export takes features."""
+def write_export(
+    folder: Path, predictor: Exportable, encoder: Encoder | None, run: Run, scored: Run
+) -> Path:
+    """Adds the next version to `folder`. Without an encoder, the export takes features.
+
+    `scored` is `run`, or the one that held pictures out before `run` was fitted to them all.
+    """
     projection, width = load_projection(run), run.description.width
     model_digest = run.model_digest()
     module = tf.Module()
@@ -61,7 +66,7 @@ def write_export(folder: Path, predictor: Exportable, encoder: Encoder | None, r
     module.weights = predictor.variables + (encoder.variables if encoder else [])
     module.weights += [weight.value for weight in projection.weights] + module.initializer.variables
     rows = table["encode"].structured_outputs["features"].shape[1] if encoder else 1
-    card = model_card(run, predictor.kind, run.scores_of(model_digest), table)
+    card = model_card(run, scored, predictor.kind, table)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 
     sweep(folder)

@@ -12,12 +12,13 @@ from lyn_tf.serving.export import current_export, write_export
 
 def publish(run: Run, source: EncoderSource | None, to: Path) -> Path:
     """Adds a version to the folder `to`, unless its newest is this very model."""
-    run = run.shipped()
+    scored = run.as_exported()
+    run = scored.shipped()
     if not (version := current_export(to, run.model_digest())):
         run, module = run.with_settings(precision="float32", xla=False), method_module(run.config)
         load = module.load_exported if run.config.method_entry.exported_part else module.load
         encoder = as_trained(run, source).encoder("float32") if source else None
-        version = write_export(to, load(run), encoder, run)
+        version = write_export(to, load(run), encoder, run, scored)
     if to.parent.name == model_list.FOLDER:
         model_list.list_models(to.parent)
     return version

@@ -1,107 +1,101 @@
 """Tag suggestions for a run's whole collection, which learn from the reviewer's answers."""
 
-import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.data import Example
-from lyn_tf.data.text import Tags
 from lyn_tf.pretrained import encoding
-from lyn_tf.pretrained.extraction import Encoded
-from lyn_tf.pretrained.text_tower import has_text_tower
-from lyn_tf.pretrained.word_vectors import word_vectors
 from lyn_tf.runs import Run
-from lyn_tf.runs.answered import with_answers
-from lyn_tf.runs.inputs import capped, for_training
-from lyn_tf.runs.registry import LINEAR
-from lyn_tf.tags.linear.learning import Learner
-from lyn_tf.tags.linear.questions import worth_asking
-from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import chosen_trial, evidence_of, inherited
-from lyn_tf.tags.linear.trials import trials_of
+from lyn_tf.runs.inputs import for_training
+from lyn_tf.runs.material import Material
+from lyn_tf.tags.current import current_model, name_vectors
+from lyn_tf.tags.linear.evidence import Evidence
+from lyn_tf.tags.linear.questions import CANDIDATES, worth_asking
+from lyn_tf.tags.linear.setting_aside import reasons_of
+from lyn_tf.tags.synonyms import same_tags
+
+_FEWEST_KEPT, _MOST_KEPT, _WORTH_KEEPING = 24, 100, 0.05  # tags of a picture; a confidence
 
 
 class TagSuggester:
-    """Rates every tag on every picture of a run's data. TensorFlow must have been imported.
-
-    It starts from the run's own model if that is linear and nothing has been answered, and else
-    trains a linear one. The run is not changed: `lyn update` does that.
+    """Rates the tags of a run's pictures with `current_model`. TensorFlow must have been imported.
 
     Attributes:
         examples: the pictures, with the tags that the data gives them.
-        tags: the names of the tags. `retrain` may add to their end.
-        confidences: [pictures, tags].
-        scale: a sentence on what set their scale.
+        tags: the names of the tags.
+        confidences: [pictures, tags], of each picture's best tags and each tag's best pictures.
+        aside: why each of the tags that are not to be suggested is not.
+        scale: a sentence on what set the confidences' scale.
     """
 
     def __init__(self, run: Run, collection: Collection) -> None:
         run.require_model()
-        self._decisions = collection.new_decisions()
-        self._run, self._source = run, encoding.source_of(run)
-        dataset = for_training(capped(collection.dataset, run.config), run.config)
-        self._data = encoding.encode_collection(run, self._source, dataset).without_regions()
-        self.examples = self._data.examples
-        self._dataset = dataclasses.replace(
-            dataset,
-            examples=tuple(e for e in self.examples if e.annotations),
-            unlabelled=tuple(e for e in self.examples if not e.annotations),
-        )
-        self._tags, self._is_linear = run.tags, run.config.tagger == LINEAR
-        if self._is_linear and not any(self._decisions.of(e.picture).said for e in self.examples):
-            self._gather(self.examples)
-            shipped = run.shipped()
-            self._rate(LinearTagger.from_arrays(shipped.best()), shipped.tags)
-        else:
-            self.retrain()
+        self._run, self._decisions = run, collection.new_decisions()
+        self._in_files = Material.as_it_is_now(run, collection, self._decisions).in_files
+        shown = for_training(self._in_files, run.config)
+        data = encoding.encode_collection(run, encoding.source_of(run), shown)
+        self.examples = data.examples
+        self._vectors = data.features.vectors(range(len(data.examples)))
+        self.retrain()
 
     def retrain(self) -> None:
-        """Fits the tagger anew to the data and the answers, with the run's settings."""
+        """Takes in the answers that have come since."""
         self._decisions.refresh()
-        run, answered = self._run, with_answers(self._dataset, self._decisions, self._run)
-        by_name = {example.name: example for example in (*answered.examples, *answered.unlabelled)}
-        self._gather([by_name[example.name] for example in self.examples])
-        trial = chosen_trial(run) if self._is_linear else None
-        if not (trial and trial.loss):
-            trial = trials_of(None, borrows=True)[0]
-        train, val = self._known[self._trains], self._known[self._validates]
-        train, tuned = train + inherited(run, self._tags, train), bool(run.config.fine_tune_blocks)
-        learner = Learner(train, val, self._names(), seen_in_training=tuned)
-        self._rate(learner.tagger(trial, run.config.tags_per_image), self._tags)
+        material = Material(self._run, self._in_files, self._decisions)
+        self._tagger, self._tags = current_model(material)
+        by_name = {e.name: e for e in (*material.seen.examples, *material.seen.unlabelled)}
+        answered = [by_name[example.name] for example in self.examples]
+        self._known = Evidence.of(answered, self._vectors, self._tags)
+        is_final = self._run.config.final_fit
+        self._trains = np.array([is_final or e.split in ("", "train") for e in answered], bool)
+        self._rate()
+        self.tags, self.scale = list(self._tags.forms), self._tagger.scale.source
+        self.aside = reasons_of(self._tagger.aside, self._tags)
+
+    def all_confidences(self) -> Iterator[np.ndarray]:
+        """[pictures, tags], a block of pictures at a time."""
+        return map(self._tagger.confidences, self._tagger.space.blocks(self._vectors))
 
     def worth_asking(self, count: int) -> list[tuple[int, int]]:
         """Pairs of a picture and a tag, those whose answers would teach the most first."""
-        known, places = self._known[self._trains], np.flatnonzero(self._trains)
-        found = worth_asking(self.confidences[places], self._features[places], known, count)
-        return [(int(places[picture]), tag) for picture, tag in found]
+        askable = sparse.diags_array(self._trains, dtype="f") @ self.confidences
+        askable = askable @ sparse.diags_array(self._tagger.aside == 0, dtype="f")
+        return worth_asking(askable, self._features, self._known, count)
 
     def neighbors(self, picture: int, tag: int | None, count: int) -> list[int]:
         """The training pictures most like this one, among those with `tag`, or with any."""
-        has = self._known.is_tagged if tag is None else self._known.present[:, tag]
-        places = np.flatnonzero(has & self._trains)
+        known = self._known if tag is None else self._known.of_tags(np.array([tag]))
+        places = np.flatnonzero(known.is_tagged & self._trains)
         places = places[places != picture]
         cosines = self._features[places] @ self._features[picture]
         return places[np.argsort(-cosines, kind="stable")[:count]].tolist()
 
-    def _gather(self, examples: list[Example]) -> None:
-        trains = {"", "train", *(["val", "test"] if self._run.config.final_fit else [])}
-        self._trains = np.array([e.split in trains for e in examples])
-        self._validates = np.array([e.split == "val" for e in examples]) & ~self._trains
-        taught = (tag for e in examples if e.split in trains for tag in e.annotations)
-        self._tags = Tags.build(taught).after(self._tags)
-        self._known = evidence_of(self._run, self._tags, Encoded(examples, self._data.features, []))
+    def same_tags(self) -> list[tuple[str, str]]:
+        """Pairs of a tag and a commoner one that may mean the same."""
+        names = name_vectors(self._run, self._tags)
+        return same_tags(self._tags, self._known, names, self.aside)
 
-    def _names(self) -> np.ndarray:
-        run, source = self._run, self._source
-        wanted = run.config.word_prior or not self._is_linear
-        if wanted and source and has_text_tower(source.key):
-            return word_vectors(self._tags, source.key, run.config)
-        return np.zeros((len(self._tags), run.description.width))
+    def _rate(self) -> None:
+        tagger, count = self._tagger, len(self._tags)
+        features = np.empty((len(self._vectors), tagger.space.basis.shape[1]), np.float32)
+        best: np.ndarray = np.zeros((0, count), np.float32)
+        holders: np.ndarray = np.zeros((0, count), np.int32)
+        parts, start = [], 0
+        for seen in tagger.space.blocks(self._vectors):
+            found = tagger.confidences(seen).astype(np.float32)
+            places = np.arange(start, start := start + len(found), dtype=np.int32)
+            features[places] = seen.features
+            ranked = np.sort(found, 1)[:, [-min(_MOST_KEPT, count), -min(_FEWEST_KEPT, count)]]
+            least = np.clip(_WORTH_KEEPING, ranked[:, :1], ranked[:, 1:])
+            parts.append(sparse.csr_array(found * (found >= least)))
 
-    def _rate(self, tagger: LinearTagger, its_tags: Tags) -> None:
-        """A tag that the data has gained since `tagger` was trained gets no confidence."""
-        seen = tagger.space(self._known.vectors)
-        confidences = np.zeros(self._known.present.shape, np.float32)
-        confidences[:, [self._tags.ids[tag] for tag in its_tags.forms]] = tagger.confidences(seen)
-        self._features, self.confidences = seen.features, confidences
-        self.tags, self.scale = list(self._tags.forms), tagger.scale.source
+            best = np.concatenate([best, found])
+            holders = np.concatenate([holders, np.broadcast_to(places[:, None], found.shape)])
+            kept = np.argpartition(best, -min(CANDIDATES, len(best)), 0)[-CANDIDATES:]
+            best, holders = (np.take_along_axis(each, kept, 0) for each in (best, holders))
+        pairs = holders.ravel(), np.tile(np.arange(count, dtype=np.int32), len(best))
+        by_tag = sparse.csr_array((best.ravel(), pairs), (start, count))
+        self._features = features
+        self.confidences = sparse.vstack(parts, format="csr").maximum(by_tag)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from helpers import TINY, lines, write_scenes
 from published import write_deep_siglip, write_language_model
 from safetensors.numpy import load_file, save_file
+from scipy import sparse
 from servers import b64, meta_graph, through_c_api
 
 from lyn_tf import Config, LynError, evaluate, fit, load
@@ -21,7 +22,7 @@ from lyn_tf.pretrained.encoding import source_of
 from lyn_tf.pretrained.pixels import decode
 from lyn_tf.pretrained.tuned import Activations
 from lyn_tf.runs import Run
-from lyn_tf.tags.linear.evidence import Evidence
+from lyn_tf.tags.linear.evidence import PRESENT, Evidence
 from lyn_tf.tags.linear.network import LinearTags, label_of
 from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.transfer.loop import Loop
@@ -40,7 +41,12 @@ def settings(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tagger(settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuned")
-    places = {"out": folder / "run", "export": True, "export_to": folder / "to"}
+    places = {
+        "out": folder / "run",
+        "export": True,
+        "with_examples": True,
+        "export_to": folder / "to",
+    }
     config = Config(**settings | TAGS | places)
     return config, fit(config)
 
@@ -152,9 +158,8 @@ def test_a_tag_that_was_left_out_is_true_as_often_as_its_probability_says():
     confidences = np.tile([0.2, 0.9], (20_000, 1))
     true = rng.random(confidences.shape) < confidences
     present = true & (rng.random(true.shape) < 0.4)
-    found = Evidence(confidences, present, *np.zeros((3, *true.shape), bool)).probabilities(
-        confidences
-    )
+    known = Evidence(confidences, sparse.csr_array(PRESENT * present), np.zeros(len(true), bool))
+    found = known.probabilities(confidences)
     assert (found[present] == 1).all()
     for tag, rows in enumerate(~present.T):
         np.testing.assert_allclose(found[rows, tag], true[rows, tag].mean(), atol=0.01)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, assert_same_state, lines, predictor_and_data, prepared
+from helpers import TINY, assert_same_state, lines, load_as_exported, predictor_and_data, prepared
 from published import write_language_model, write_siglip
 from servers import b64, meta_graph, through_c_api
 
@@ -119,9 +119,9 @@ def test_the_run_the_report_and_the_card_say_what_auto_picked(trained, capsys):
 
 def test_evaluation_prediction_and_the_export_agree(trained):
     _, fitted = trained
-    evaluated = lines(fitted.run / "eval/val/lists.jsonl")[:3]
+    evaluated = lines(fitted.run / "eval/val-export/lists.jsonl")[:3]
     images = [scene(each["image"]).draw() for each in evaluated]
-    predicted = load(fitted).predict(images)
+    predicted = load_as_exported(fitted).predict(images)
     (served,) = through_c_api(fitted.export, [("serving_default", {"image": [*map(b64, images)]})])
     assert served["captions"] == [each["captions"] for each in evaluated]
     assert served["captions"] == [list(each.captions) for each in predicted]

@@ -117,8 +117,8 @@ def test_an_accepted_suggestion_is_no_reference_but_a_rejection_counts(run):
     first, second, *_ = (line["image"] for line in lines("run/eval/val/lists.jsonl"))
     answer([(first, "odd", True), (second, colors(second)[0], False)])
     update("run")
-    for model in ("before", "after"):
-        found = lines(f"run/updates/1/comparison/{model}/val/references.jsonl")
+    for folder in ("comparison/before", "eval"):
+        found = lines(f"run/updates/1/{folder}/val/references.jsonl")
         assert [line["tags"] for line in found[:2]] == [colors(first), colors(second)[1:]]
 
 

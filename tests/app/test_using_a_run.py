@@ -21,12 +21,12 @@ def drawn(entries):
     return [entry["image"] for entry in entries]
 
 
-def test_predict_gives_the_same_from_the_run_and_the_export(tiny, capsys):
-    expected = lines(tiny.run / "eval/val/lists.jsonl")[:3]
-    names = drawn(expected)
+def test_predict_gives_what_was_scored_from_the_run_and_from_the_export(tiny, capsys):
+    own, exported = (lines(tiny.run / f"eval/{x}/lists.jsonl")[:3] for x in ("val", "val-export"))
+    names = drawn(own)
     Image.open(names[0]).convert("L").save("z-grey.tiff")
     Path("z-broken.jpg").write_bytes(b"\xff\xd8\xff nothing")
-    for model in (tiny.run, tiny.export, tiny.export.parent):
+    for model, expected in (tiny.run, own), (tiny.export, exported), (tiny.export.parent, exported):
         assert main(["predict", str(model), ".", "--top", "2", "--json"]) == 0
         out, err = capsys.readouterr()
         *printed, grey = map(json.loads, out.splitlines())
@@ -46,7 +46,8 @@ def test_predict_takes_a_picture_in_any_form(tiny):
     turned.save("turned.png", exif=exif)
     forms = [str(path), path, data, bytearray(data), picture, Image.open("turned.png")]
     forms += [pixels, pixels / 255, pixels.astype(int), np.asarray(picture.convert("RGBA"))]
-    for model in (load(tiny), load(tiny.export)):
+    for model, name in (load(tiny), "val"), (load(tiny.export), "val-export"):
+        expected = lines(tiny.run / f"eval/{name}/lists.jsonl")[0]
         with path.open("rb") as file:
             found = model.predict([*forms, file, io.BytesIO(data)])
         found += model.predict(np.stack([pixels] * 2))

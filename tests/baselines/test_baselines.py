@@ -33,7 +33,9 @@ def nearest_by_numpy(fitted):
 def assert_exports(fitted, kind="captions"):
     entries = lines(fitted.run / "eval/val/lists.jsonl")[:3]
     images = [b64(scene(entry["image"]).draw()) for entry in entries]
-    (served,) = through_c_api(export(fitted), [("serving_default", {"image": images})])
+    (served,) = through_c_api(
+        export(fitted, with_examples=True), [("serving_default", {"image": images})]
+    )
     assert [list(filter(None, row)) for row in served[kind]] == [entry[kind] for entry in entries]
 
 

@@ -70,7 +70,7 @@ def test_suggestions_are_written_from_the_least_confidence_up(tagger, apply, tmp
     suggester = TagSuggester(Run(run), open_collection(Run(run)))
     expected = {
         (example.name, tag): pytest.approx(confidence, abs=1e-4)
-        for example, row in zip(suggester.examples, suggester.confidences, strict=True)
+        for example, row in zip(suggester.examples, suggester.confidences.toarray(), strict=True)
         for tag, confidence in zip(suggester.tags, row, strict=True)
         if confidence >= 0.15 and tag not in example.annotations
     }

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import sparse
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.location import Location
@@ -51,7 +52,7 @@ def in_force(folder, kind):
 
 
 def never_suggested(folder):
-    return {entry.label for entry in in_force(folder, "never")}
+    return {entry.label for entry in in_force(folder, "never") if entry.value}
 
 
 def complete_pictures(folder):
@@ -81,23 +82,29 @@ class Tagger:
     def __init__(self, run_path, examples=None):
         self.run_path, self.examples = run_path, examples or scenes(lambda drawn: drawn.tags())
         self.tags = [*COLORS, *SHAPES, HOSTILE]
-        self.confidences = self._confidences(seed=0)
+        self.aside, self.alike = {}, []
+        if (run_path / "with offers").exists():
+            self.aside, self.alike = {"red": "as a person's name"}, [(HOSTILE, "blue")]
+        self._rate(seed=0)
 
-    def _confidences(self, seed):
+    def _rate(self, seed):
         names = [Path(example.name).name for example in self.examples]
         is_true = np.array([[tag in truth(name) for tag in self.tags] for name in names])
         is_wrong = np.arange(is_true.size).reshape(is_true.shape) % 7 == 0
-        return 0.5 * (is_true | is_wrong) + np.random.default_rng(seed).uniform(
-            0, 0.5, is_true.shape
-        )
+        noise = np.random.default_rng(seed).uniform(0, 0.5, is_true.shape)
+        self.table = 0.5 * (is_true | is_wrong) + noise
+        self.confidences = sparse.csr_array(self.table)
+
+    def same_tags(self):
+        return self.alike
 
     def retrain(self):
         added = [entry.label for entry in in_force(self.run_path, "answer") if entry.value]
         self.tags = list(dict.fromkeys(self.tags + added))
-        self.confidences = self._confidences(seed=1)
+        self._rate(seed=1)
 
     def worth_asking(self, count):
-        order = np.argsort(np.abs(self.confidences - 0.5), axis=None)[:count]
+        order = np.argsort(np.abs(self.table - 0.5), axis=None)[:count]
         return [divmod(int(place), len(self.tags)) for place in order]
 
     def neighbors(self, picture, tag, count):
@@ -131,7 +138,7 @@ def findings(examples):
 def made_application(kind, run_path, access=None, examples=None):
     if kind == "tags":
         model, noun = Tagger(run_path, examples), "tag"
-        review = TagReview(collection_in(run_path, model.examples), model)
+        review = TagReview(collection_in(run_path, model.examples), model, {})
     else:
         model, noun = Writer(), "caption"
         review = CaptionReview(collection_in(run_path, model.examples, noun), model)

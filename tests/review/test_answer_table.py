@@ -36,15 +36,17 @@ def moved(source, target, is_tagging=True):
     return import_answers(opened(target, is_tagging), path, read_table(path))
 
 
-def test_all_three_kinds_move_to_another_collection_and_stay_text(tmp_path):
+def test_all_kinds_move_to_another_collection_and_stay_text(tmp_path):
     entries = [
         Entry("answer", content("=d.jpg"), "=d.jpg", HOSTILE, True),
         Entry("answer", content("a.jpg"), "a.jpg", "cat", False),
         Entry("never", label="-dog"),
         Entry("complete", content("b.jpg"), "b.jpg"),
+        Entry("never", label="cat", value=False),
+        Entry("same", image="cat (wild)", label="lynx"),
     ]
-    opened(tmp_path).record([*entries, Entry("never", label="cat", value=False)])
-    assert moved(tmp_path, tmp_path / "other")["new"] == 4
+    opened(tmp_path).record(entries)
+    assert moved(tmp_path, tmp_path / "other")["new"] == 6
     assert opened(tmp_path / "other").decisions.in_force() == entries
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [
@@ -53,8 +55,10 @@ def test_all_three_kinds_move_to_another_collection_and_stay_text(tmp_path):
             ["a.jpg", "cat", "reject"],
             ["(any picture)", "'-dog", "reject"],
             ["b.jpg", "(any other tag)", "reject"],
+            ["(any picture)", "cat", "accept"],
+            ["(same as cat (wild))", "lynx", "accept"],
         ]
-    assert moved(tmp_path, tmp_path / "other")["unchanged"] == 4
+    assert moved(tmp_path, tmp_path / "other")["unchanged"] == 6
     assert opened(tmp_path / "other").decisions.revision == 1
 
 
@@ -110,7 +114,7 @@ def test_letter_case_tells_captions_apart(tmp_path):
         ("z/c.jpg,cat,accept", "no picture"),
         ("c.jpg,cat,accept", "may be 'x/c.jpg' or 'y/c.jpg'"),
         ("a.jpg,CAFÉ,reject", "line 2 decides the opposite"),
-        ("(any picture),cat,accept", "can only be rejected"),
+        ("a.jpg,(any other tag),accept", "can only be rejected"),
     ],
 )
 def test_a_bad_row_is_named_and_nothing_is_stored(tmp_path, row, message):

@@ -10,6 +10,7 @@ from review.reviews import (
     NAMES,
     complete_pictures,
     content,
+    in_force,
     never_suggested,
     said,
     served,
@@ -207,6 +208,29 @@ def test_tags_are_reviewed_by_touch(tmp_path, tab):
         user.check_layout()
         user.tap("#never-list button")
         assert never_suggested(tmp_path) == set()
+
+
+@pytest.mark.parametrize("device", WIDTHS)
+def test_a_tag_is_brought_back_and_two_are_merged(tmp_path, tab, device):
+    (tmp_path / "with offers").touch()
+    with serving("tags", tmp_path) as (_, link):
+        user = tab(link, device)
+
+        def click(*selectors):
+            for selector in selectors:
+                user.page.locator(selector).locator("visible=true").first.click()
+                user.settle()
+
+        assert "red" not in user.text("#tag-list")
+        click("[data-command=help]", "#help [data-command=never]")
+        assert "red is set aside, as a person's name" in user.text("#never-list")
+        click("#never-list button", "#never form button")
+        assert "red" in user.text("#tag-list")
+        click("[data-command=help]", "#help [data-command=same]", "#same-list button")
+        assert fits(user.page) and "Merged" in user.text("#same-list")
+        assert [(e.label, e.image, e.value) for e in in_force(tmp_path, "same")] == [
+            (HOSTILE, "blue", True)
+        ]
 
 
 @pytest.mark.parametrize("device", WIDTHS)

@@ -81,7 +81,7 @@ def test_grids_and_counts_equal_a_recount_after_any_history(tmp_path, client):
             expected = [
                 example.name
                 for confidence, example in sorted(
-                    zip(model.confidences[:, place], model.examples, strict=True), reverse=True
+                    zip(model.table[:, place], model.examples, strict=True), reverse=True
                 )
                 if confidence >= 0.5 and tag not in example.annotations
                 if now.get((example.name, tag)) is None

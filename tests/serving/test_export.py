@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf import wrappers_pb2 as wrappers
+from helpers import load_as_exported
 from PIL import Image
 from servers import ROOT, b64, meta_graph, through_c_api, through_server
 from serving.mutations import animated, mutated, saved
@@ -48,7 +49,7 @@ NO_SERVER = pytest.mark.skipif(
 @pytest.mark.parametrize("server", [through_c_api, pytest.param(through_server, marks=NO_SERVER)])
 def test_every_signature_answers_as_the_run_does(tiny, server):
     images = awkward_images() + [scene(f"new {number}").draw() for number in range(30)]
-    expected, run = load(tiny).predict(images), Run(tiny)
+    expected, run = load_as_exported(tiny).predict(images), Run(tiny)
     examples = [Example(str(n), "", (), lambda data=data: data) for n, data in enumerate(images)]
     features = source_of(run).fresh(examples, "float32").features
     rows = np.stack([features.load(image) for image in range(3)]).astype(float)
@@ -105,7 +106,10 @@ def test_the_export_survives_whatever_it_is_sent(tiny):
 
 
 def test_a_damaged_or_an_older_export_is_named_and_is_not_current(tiny):
-    digest, about = Run(tiny).model_digest(), json.loads((tiny.export / ABOUT).read_bytes())
+    digest, about = (
+        Run(tiny).as_exported().model_digest(),
+        json.loads((tiny.export / ABOUT).read_bytes()),
+    )
     graph = (tiny.export / "saved_model.pb").read_bytes()
     damages = [("saved_model.pb", graph[:1000]), ("variables/variables.data-00000-of-00001", b"")]
     damages += [(ABOUT, b"[]"), (ABOUT, json.dumps(about | {"files": {}}).encode())]
@@ -215,7 +219,8 @@ def test_the_warm_up_requests_parse_and_run(tiny):
 
 def test_the_card_tells_the_data_the_settings_the_scores_and_the_call(tiny):
     card = (tiny.export / "README.md").read_text("utf-8")
-    wanted = ["training images: 48", "units=16", f"{tiny.metrics['cider']:.4f}", "curl"]
+    own = json.loads((tiny.run / "eval/val-export/metrics.json").read_bytes())
+    wanted = ["training images: 48", "units=16", f"{own['cider']:.4f}", "curl"]
     assert all(part in card for part in wanted) and str(tiny.run.parent.parent) not in card
     assert "serving_default(image: string[B]) -> captions: string[B, 4]" in card
 

@@ -15,10 +15,10 @@ from lyn_tf.runs import Run
 HERE = Path(__file__).parent
 
 
-# `make test` opens the first release's archives, and CI all the others too.
+# `make test` opens the first release's main archive, and CI all the others too.
 LATER = [pytest.mark.slow, pytest.mark.ci]
 ARCHIVES = [
-    pytest.param(path, marks=LATER * (not path.name.startswith("version-1")))
+    pytest.param(path, marks=LATER * (path.stem != "version-1"))
     for path in sorted(HERE.glob("*.zip"))
 ]
 

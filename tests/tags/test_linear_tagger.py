@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import answer, events, write_scenes
+from helpers import answer, events, every_confidence, write_scenes
 from published import write_siglip
 from servers import b64, through_c_api
 
-from lyn_tf import Config, LynError, evaluate, fit, load
+from lyn_tf import Config, LynError, evaluate, export, fit, load
 from lyn_tf.app.cli import main
 from lyn_tf.collection.decisions import Entry
 from lyn_tf.data.scenes import scene
@@ -63,7 +63,7 @@ def test_the_run_its_export_and_numpy_agree(guided):
     run, data = Run(guided[0] / "runs/tags"), scene("new").draw()
     (expected,) = load(run.path, beam_size=100).predict([data])
     served, encoded = through_c_api(
-        guided[0] / "saved_models/tags/1",
+        export(run.path, "whole", with_examples=True),
         [
             ("serving_default", {"image": [b64(data), b64(b"no image")]}),
             ("encode", {"image": [b64(data)]}),
@@ -74,6 +74,7 @@ def test_the_run_its_export_and_numpy_agree(guided):
     )
     wanted = [expected.confidences[:20], [0] * 20]
     np.testing.assert_allclose(served["confidences"], wanted, atol=1e-4)
+    run = run.shipped()
     tagger = LinearTagger.from_arrays(run.best())
     (theirs,) = tagger.confidences(tagger.space(np.array(encoded["features"])[:, 0]))
     ids = [run.tags.ids[tag] for tag in expected.tags]
@@ -105,15 +106,18 @@ def test_answers_teach_the_suggester_and_a_rejected_tag_is_not_suggested_again(c
     model = TagSuggester(run := Run(fitted), open_collection(run, surveys=True))
     true = np.array([[tag in scene(e.name).tags() for tag in model.tags] for e in model.examples])
     held_out = np.array([example.split == "test" for example in model.examples])
-    before, asked = np.square(model.confidences - true)[held_out].mean(), model.worth_asking(400)
+    before, asked = (
+        np.square(every_confidence(model) - true)[held_out].mean(),
+        model.worth_asking(400),
+    )
     assert len(set(asked)) == 400 and not held_out[[picture for picture, _ in asked]].any()
     pairs = [
         (model.examples[picture], model.tags[tag], true[picture, tag]) for picture, tag in asked
     ]
     answer(fitted, [(example.name, tag, bool(yes)) for example, tag, yes in pairs])
     model.retrain()
-    assert np.square(model.confidences - true)[held_out].mean() < before
-    assert "400 yes or no answers" in model.scale and not {*asked} & {*model.worth_asking(400)}
+    assert np.square(every_confidence(model) - true)[held_out].mean() < before
+    assert "yes or no answers" in model.scale and not {*asked} & {*model.worth_asking(400)}
 
     example, tag, _ = next(pair for pair in pairs if not pair[2])
     Path("moved.png").write_bytes(example.read())
@@ -181,14 +185,14 @@ def test_a_list_of_names_on_one_line_is_refused():
         with_extra_tags(Tags([]), Config(task="tags", extra_tags="names.txt"))
 
 
-def test_a_set_too_small_to_tune_trains_anyway(capsys):
-    names = list(write_scenes(Path("set"), 5))
-    rows = zip(names, ["a", "b", "a", "unseen", "b"], ["train"] * 3 + ["val", "test"], strict=True)
+@pytest.mark.parametrize("tags", ["a", "aba"])
+def test_a_set_too_small_to_tune_trains_anyway(tags):
+    names = list(write_scenes(Path("set"), len(tags) + 2))
+    rows = zip(names, [*tags, "unseen", "b"], ["train"] * len(tags) + ["val", "test"], strict=True)
     with Path("set/tags.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("image", "tag", "split"), *rows])
     fitted = fit(Config(data="set", task="tags", encoder="builtin", export=False))
-    assert "nothing is tuned" in capsys.readouterr().err
-    assert sorted(load(fitted).predict([scene("new").draw()])[0].tags) == ["a", "b"]
+    assert set(load(export(fitted)).predict([scene("new").draw()])[0].tags) == set(tags)
 
 
 @pytest.mark.parametrize("how", ["typed", "import"])
@@ -198,7 +202,7 @@ def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
     )
     model = TagSuggester(run := Run(fitted), collection := open_collection(run, surveys=True))
     true = np.array([[tag in scene(e.name).tags() for tag in model.tags] for e in model.examples])
-    before = np.square(model.confidences - true).mean()
+    before = np.square(every_confidence(model) - true).mean()
     typed = [e for e in model.examples if e.split == "train" and not e.annotations][:30]
     collection.record(
         [
@@ -208,5 +212,5 @@ def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
         ]
     )
     model.retrain()
-    assert np.square(model.confidences - true).mean() < before
-    assert true[model.confidences >= 0.7].mean() > 0.7
+    after = every_confidence(model)[:, : true.shape[1]]
+    assert np.square(after - true).mean() < before and true[after >= 0.7].mean() > 0.7

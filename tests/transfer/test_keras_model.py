@@ -7,6 +7,7 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from lyn_tf import NeighborGroups, NeighborRefresh, NeighborTransfer, Objective
+from lyn_tf.runs.migrations import stored_arrays
 from lyn_tf.runs.weights import arrays_of, assign, by_path
 
 RNG = np.random.default_rng(0)
@@ -18,8 +19,10 @@ class Classifier(keras.Model):
     def __init__(self, **options):
         super().__init__(**options)
         self.first, self.second = (
-            keras.layers.Dense(3, kernel_initializer=keras.initializers.GlorotUniform(seed))
-            for seed in (0, 1)
+            keras.layers.Dense(
+                3, kernel_initializer=keras.initializers.GlorotUniform(seed), name=name
+            )
+            for seed, name in enumerate(["Dense", "Dense.1"])
         )
 
     def call(self, batch):
@@ -88,6 +91,7 @@ def test_layers_whose_weights_share_names_get_their_own_back():
     saved, restored = (compiled()[0].model for _ in range(2))
     saved.set_weights([RNG.normal(size=weight.shape) for weight in saved.weights])
     arrays = arrays_of(by_path(saved))
-    assert list(arrays) == ["Dense/kernel", "Dense/bias", "Dense:1/kernel", "Dense:1/bias"]
-    assign(by_path(restored), arrays)
+    assert list(arrays) == ["Dense/kernel", "Dense/bias", "Dense.1/kernel", "Dense.1/bias"]
+    as_once_stored = {key.replace(".", ":"): value for key, value in arrays.items()}
+    assign(by_path(restored), stored_arrays(as_once_stored, 2))
     assert all(map(np.array_equal, saved.get_weights(), restored.get_weights()))

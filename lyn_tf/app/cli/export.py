@@ -10,7 +10,7 @@ from lyn_tf.runs.config import DECODING, Config, names_in
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder.")
     parser.add_argument("--to", metavar="DIR", help="Writes DIR/VERSION. [saved_models/RUN_NAME]")
-    add_settings(parser, Config, only=names_in(DECODING))
+    add_settings(parser, Config, only=("with_examples", *names_in(DECODING)))
 
 
 def run(arguments: argparse.Namespace) -> None:

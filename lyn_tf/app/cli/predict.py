@@ -4,15 +4,16 @@ import argparse
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from lyn_tf.app.api import load
 from lyn_tf.app.cli.flags import add_settings, check_at_least, given
 from lyn_tf.app.cli.prediction_table import PredictionTable, check_table
-from lyn_tf.app.model import AT_ONCE, Model, each_prediction, tell_if_fewer
+from lyn_tf.app.cli.tagging import Tagging
+from lyn_tf.app.model import AT_ONCE, each_prediction, tell_if_fewer
 from lyn_tf.baselines.grammar.detection_files import Detections
+from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.fingerprints import identified
 from lyn_tf.core.console import printable, progress, say
 from lyn_tf.core.errors import LynError
@@ -20,16 +21,14 @@ from lyn_tf.core.files import cache_folder
 from lyn_tf.data import Example, Skipped
 from lyn_tf.data.features import read_features
 from lyn_tf.data.images import UNREAD_SUFFIXES, find_images, unread_note, walk
-from lyn_tf.data.meaning import speller
 from lyn_tf.data.sources import read
 from lyn_tf.data.tasks import CAPTIONS, TAGS
 from lyn_tf.methods.prediction import NO_CONFIDENCES, Prediction
 from lyn_tf.runs import Run
-from lyn_tf.runs.collecting import decisions_of, open_collection
+from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.config import DECODING, HARDWARE, OF_DETECTIONS, Config, names_in
 from lyn_tf.runs.overrides import READING
 from lyn_tf.runs.registry import LINEAR
-from lyn_tf.tags.linear.tagger import LinearTagger
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".tsv")
 TOP, MOST_TAGS, TAGGED_AT_ONCE = 5, 100, 512
@@ -71,8 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
     settings = given(arguments, Config)
     overrides = {name: settings[name] for name in settings.keys() & _OVERRIDES}
     examples = [example for path in arguments.inputs for example in _examples(path)]
+    collection = None
     if arguments.unlabelled or arguments.new_only:
-        examples = _with_the_data(arguments, settings, examples)
+        examples, collection = _with_the_data(arguments, settings, examples)
     elif not examples and "detections" in settings:
         found = Detections(Path(settings["detections"]), encoding=settings.get("encoding"))
         examples = [Example(name, "", ()) for name in found.scenes]
@@ -89,21 +89,19 @@ def run(arguments: argparse.Namespace) -> None:
         raise LynError(f"{arguments.model}: {NO_CONFIDENCES}")
     if "detections" in settings and "encoding" in settings:
         overrides["encoding"] = settings["encoding"]
+    tagging, table = None, None
     if tags := trained.exists() and trained.task.is_tagging:
-        chosen = {
-            name: settings[name] for name in settings.keys() & {"data", "images", "collection"}
-        }
-        located = trained.with_settings(**chosen)
-        examples = _with_answers(examples, located, new_only=arguments.new_only)
-        needed = (top or MOST_TAGS) + max(len(e.annotations) + len(e.absent) for e in examples)
-        overrides.setdefault("beam_size", min(needed, 1000))
-    model, table = load(arguments.model, **overrides), None
-    if tags:
-        whole = arguments.new_only or arguments.unlabelled
-        many = whole or any(Path(name).is_dir() for name in arguments.inputs)
-        _prepare_tagger(model, trained, stored=many and "precision" not in overrides)
+        reading = {name: value for name, value in settings.items() if name not in overrides}
+        tagging = Tagging(
+            trained.with_settings(**reading), examples, collection, arguments.new_only
+        )
+        overrides.setdefault("beam_size", min((top or MOST_TAGS) + tagging.most_hidden, 1000))
+    model = load(arguments.model, **overrides)
+    if tagging:
+        tagging.prepare(model, stored="precision" not in overrides)
     if arguments.csv:
         asked = [model._backend.digest, top, *([] if least is None else [least])]
+        asked += tagging.stamp if tagging else []
         if trained.exists() and (config := trained.with_settings(**overrides).config).detections:
             asked.append(_scenes_digest(config))
         table = PredictionTable(Path(arguments.csv), examples, asked)
@@ -125,7 +123,8 @@ def run(arguments: argparse.Namespace) -> None:
                 if least is not None:
                     result = result.above(least)
                     cut += len(result.labels) == most
-                result = result.without((*example.annotations, *example.absent)).first(top)
+                hidden = tagging.hidden(number - 1, result) if tagging else example.absent
+                result = result.without((*example.annotations, *hidden)).first(top)
                 if table:
                     table.add(example.name, result, confident=confident)
                 else:
@@ -138,7 +137,7 @@ def run(arguments: argparse.Namespace) -> None:
         say(f"Skipped {entry.place}: {entry.reason}.")
     if kind:
         tell_if_fewer(arguments.top, most, kind)
-    if cut and not top and not (tags and most == len(trained.tags)):
+    if cut and not top and not (tagging and most == tagging.count):
         say(
             f"{cut:,} images may have more such tags than the {most:,} that this model gives: "
             "use or export its run with a larger --beam-size."
@@ -154,16 +153,6 @@ def _scenes_digest(config: Config) -> str:
     return hashlib.sha256(ascii(found.scenes).encode()).hexdigest()
 
 
-def _prepare_tagger(model: Model, run: Run, *, stored: bool) -> None:
-    """Tagging is so quick that, for a whole collection, encoding it again would be all the wait."""
-    from lyn_tf.app.run_backend import RunBackend
-
-    if stored and isinstance(model._backend, RunBackend):
-        model._backend.use_store()
-    if run.config.tagger == LINEAR:
-        say(LinearTagger.from_arrays(run.shipped().best()).scale.source)
-
-
 def _print(name: str, result: Prediction, *, as_json: bool, confident: bool) -> None:
     if as_json:
         confidences = {"confidences": result.confidences} if confident else {}
@@ -177,16 +166,17 @@ def _print(name: str, result: Prediction, *, as_json: bool, confident: bool) -> 
 
 def _with_the_data(
     arguments: argparse.Namespace, settings: dict[str, Any], named: list[Example]
-) -> list[Example]:
+) -> tuple[list[Example], Collection | None]:
     """Adds the images that the flags ask for. With --new-only, each has its annotations."""
     if Run(arguments.model).exists() or "data" not in settings:
         run = Run(arguments.model).with_settings(**settings)
-        config, dataset = run.config, open_collection(run).dataset
+        collection = open_collection(run)
+        config, dataset = run.config, collection.dataset
     else:  # an export does not know its data
         config = Config(task=(TAGS if arguments.new_only else CAPTIONS).name, **settings)
-        dataset = read(config.data, config)
+        dataset, collection = read(config.data, config), None
     if arguments.new_only and not named and not arguments.unlabelled:
-        return [*dataset.examples, *dataset.unlabelled]
+        return [*dataset.examples, *dataset.unlabelled], collection
     if arguments.new_only and named:
         told = (e for e in (*dataset.unlabelled, *dataset.examples) if e.annotations or e.absent)
         cache = cache_folder(config.cache_dir)
@@ -198,30 +188,11 @@ def _with_the_data(
         ]
     if arguments.unlabelled and not named and not dataset.unlabelled:
         raise LynError(f"every image of {arguments.model} has an annotation: name other images")
-    return named + list(dataset.unlabelled if arguments.unlabelled else ())
+    return named + list(dataset.unlabelled if arguments.unlabelled else ()), collection
 
 
 def _keys(example: Example) -> list[str]:
     return [example.name] if example.features else example.hashes
-
-
-def _with_answers(examples: list[Example], run: Run, *, new_only: bool) -> list[Example]:
-    """Marks as absent each tag that is not to be suggested again."""
-    first = next((e.image for e in examples if isinstance(e.image, Path)), None)
-    if not (decisions := decisions_of(run, first)):
-        return examples
-    spell, never = speller(run.tags.forms), sorted(decisions.never)
-    pictures = dict(decisions.database.rows("SELECT * FROM hashes"))
-
-    def settled(example: Example) -> Iterator[str]:
-        for each in {example.picture, example.content}:
-            answers = decisions.of(pictures.get(each, each)).answers.values()
-            yield from (entry.label for entry in answers if new_only or not entry.value)
-
-    return [
-        dataclasses.replace(e, absent=(*e.absent, *map(spell, sorted({*never, *settled(e)}))))
-        for e in identified(examples, cache_folder(run.config.cache_dir))
-    ]
 
 
 def _examples(name: str) -> list[Example]:

@@ -21,6 +21,7 @@ from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import decisions_of, note_collection, open_collection
 from lyn_tf.runs.config import Config
+from lyn_tf.runs.deleted import deleted_labels
 from lyn_tf.runs.overrides import OVERRIDES
 
 _OUTCOMES = {
@@ -101,7 +102,9 @@ def open_review(run: Run, collection: Collection) -> Review:
             "give their folder with --images"
         )
     if run.task.is_tagging:
-        return TagReview(collection, TagSuggester(run, collection))
+        return TagReview(
+            collection, TagSuggester(run, collection), deleted_labels(run, collection.examples)
+        )
     return CaptionReview(collection, CaptionWriter(run, collection))
 
 

@@ -60,8 +60,8 @@ def _table(done: Updated, comparison: Comparison) -> str:
 def _verdict(done: Updated) -> str:
     if done.comparison and done.in_use != done.trained:
         return (
-            f"Model {done.trained} has a clearly lower {done.comparison.metric}, so it is not exported, "
-            f"and model {done.in_use} stays in use.\n"
+            f"Model {done.trained} has a clearly lower {done.comparison.metric}, so it is not "
+            f"exported, and model {done.in_use} stays in use.\n"
             "To take it all the same, add --allow-worse. That trains nothing again."
         )
     text = f"Model {done.in_use} is in use"

@@ -135,7 +135,8 @@ def _plan_run(
             return sum(settings.get(name) == value for name, value in run.settings.items())
 
         resolved["init_from"] = max(sources, key=shared).config.out
-    config = Config(**resolved).with_derived(answers=resolved.get("answers", False))
+    as_published = {name: resolved.get(name, False) for name in ("answers", "final_fit")}
+    config = Config(**resolved).with_derived(**as_published)
     deciding, epochs = naming_settings(config)
     names = [
         Path(path).name for path in (*paths_in(config.data or "builtin"), config.features or "")

@@ -112,6 +112,8 @@ class Frequency(Retrieval):
 
     def __init__(self, run: Run, index: TrainingIndex, count: int) -> None:
         super().__init__(run, index, count)
+        if not run.config.consults_examples:
+            self.variables = []
         self.tags: Tags = run.tags
         self.ids = [self.tags.encode(tag)[0] for e in index.examples for tag in e.annotations]
         counts = np.bincount(self.ids, minlength=len(self.tags))

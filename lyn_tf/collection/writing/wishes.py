@@ -1,12 +1,11 @@
 """What each picture should have: what people decided, and what a model suggests."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from lyn_tf.collection.decisions import BY_EDIT, Decisions
 from lyn_tf.collection.last_seen import ANSWER, MACHINE
-from lyn_tf.collection.syntax import covered
+from lyn_tf.collection.offering import Offering
 from lyn_tf.data import Example
 from lyn_tf.data.meaning import folded, spaced
 from lyn_tf.data.tasks import TASKS
@@ -29,8 +28,7 @@ class Label:
 class Suggestions:
     """A model's labels for each picture, the best first, and all the tags that it `rated`.
 
-    `deleted` has, by their pictures' names, the labels that the model learned from the data and
-    that the data no longer gives.
+    `deleted` is as `Offering` takes it.
     """
 
     by_picture: Mapping[bytes, list[Label]] = field(default_factory=dict)
@@ -70,20 +68,12 @@ class Wisher:
         self._decisions, self._restores = decisions, restores
         self._suggestions, self._is_tagging = suggestions, TASKS[decisions.task].is_tagging
         self._key = folded if self._is_tagging else spaced
-        self._never = frozenset(map(folded, decisions.never))
+        self._offering = Offering(decisions, suggestions.deleted if suggestions else None)
         self._rated = frozenset(map(folded, suggestions.rated if suggestions else ()))
 
     def has_any(self, example: Example) -> bool:
         suggested = self._suggestions and self._suggestions.by_picture.get(example.picture)
         return bool(suggested) or example.picture in self._decisions.pictures
-
-    def is_open(self, example: Example) -> bool:
-        """Whether the machine may add to a picture: it lacks a caption, or may have more tags."""
-        of_picture = self._decisions.of(example.picture)
-        if self._is_tagging:
-            return not (example.complete or of_picture.complete)
-        said = dict.fromkeys(map(self._key, example.annotations), True)
-        return not any((said | {k: e.value for k, e in of_picture.answers.items()}).values())
 
     def of(self, example: Example, *, is_emptied: bool = False) -> Wishes:
         """The machine adds nothing where a person has emptied the labels."""
@@ -98,36 +88,22 @@ class Wisher:
             return Wishes(edited, [*no.values()], [], lambda text, _: key(text) in no, False)
 
         held = set() if self._restores else {key(e.label) for e in of_picture.held.values()}
-        known, is_open = set(map(key, example.annotations)), self.is_open(example)
+        known, is_open = set(map(key, example.annotations)), self._offering.is_open(example)
         offered = self._suggestions.by_picture.get(example.picture)
-        barred = {*no, *map(key, self._suggestions.deleted.get(example.name, ()))}
-        suggested = [
-            label
-            for label in (offered or ())
-            if is_open and not (key(label.text) in known or key(label.text) in yes)
-            if barred.isdisjoint(self._names(label.text)) and not self._is_unwanted(label.text)
-        ][: None if self._is_tagging else 1]
+        allows = self._offering.allows(example)
+        suggested = [label for label in offered or () if allows(label.text)]
+        suggested = [each for each in suggested if not self._offering.is_unwanted(each.text)]
+        suggested = suggested[: None if self._is_tagging else 1]
         kept = known | {key(label.text) for label in suggested}
 
         def withdraws(text: str, origin: str | None) -> bool:
             if key(text) in no or key(text) in yes or origin != MACHINE:
                 return key(text) in no or (origin == ANSWER and key(text) not in yes)
             is_rated = offered is not None and (key(text) in self._rated or not self._is_tagging)
-            is_doubted = is_rated or not is_open or self._is_unwanted(text)
+            is_doubted = is_rated or not is_open or self._offering.is_unwanted(text)
             return is_doubted and key(text) not in kept
 
-        labels += [] if is_emptied or of_picture.is_emptied else suggested
+        labels += [] if is_emptied else suggested
         waiting = [label.text for label in labels if key(label.text) in held]
         labels = [label for label in labels if key(label.text) not in held]
         return Wishes(labels, [*no.values()], waiting, withdraws)
-
-    def _names(self, text: str) -> Collection[str]:
-        """To write `Pets|Dog` is to write `Dog` too."""
-        return covered(text) if self._is_tagging else [self._key(text)]
-
-    def _is_unwanted(self, text: str) -> bool:
-        """A tag is unwanted as a whole, and a caption for any word or phrase that it holds."""
-        key = folded(text)
-        if self._is_tagging:
-            return key in self._never
-        return any(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", key) for each in self._never)

@@ -36,6 +36,7 @@ def read_pairs(pairs: Pairs, reading: Reading) -> Listing:
 
     are_tags = reading.task_entry.is_tagging
     names = keywords.TAG_FIELDS if are_tags else keywords.DESCRIPTION_FIELDS
+    faces = (xmp.PEOPLE,) * are_tags
     labels_in = keywords.tags_in if are_tags else keywords.descriptions_in
     listing, counts, disagreeing = pairs.listing(INSIDE), Counter[str](), []
     for entry in listing.entries:
@@ -44,7 +45,7 @@ def read_pairs(pairs: Pairs, reading: Reading) -> Listing:
         twins = pairs.raw_twins.get(entry.name)
         for file in (files := own + (twins or [])):
             try:
-                found = xmp.fields_of_sidecar(file, (*names, DARKTABLE, xmp.TOOLKIT))
+                found = xmp.fields_of_sidecar(file, (*names, *faces, DARKTABLE, xmp.TOOLKIT))
             except Unrecognised as error:
                 listing.skipped.append(Skipped(f"{file} ({error})", "not valid XMP"))
                 continue
@@ -60,13 +61,15 @@ def read_pairs(pairs: Pairs, reading: Reading) -> Listing:
             counts["in sidecars"] += 1
         if not (hides and (in_sidecar or keywords.is_emptied(fields, names[:-1]))):
             try:
-                inside = fields_inside(path, names, reading.encoding)
+                inside = fields_inside(path, (*names, *faces), reading.encoding)
             except LynError:
                 listing.skipped.append(Skipped(path, "the XMP inside is not valid"))
                 inside = {}
+            listing.people.update(inside.get(xmp.PEOPLE, ()))
             both = {name: fields.get(name, []) + inside.get(name, []) for name in names}
             labels = labels_in(both)
             counts["inside"] += not in_sidecar and _any_counts(labels)
+        listing.people.update(fields.get(xmp.PEOPLE, ()))
         listing.add(entry.name, labels, entry.place, image=entry.image)
 
     listing.skipped += pairs.orphans()

@@ -2,13 +2,13 @@
 
 import itertools
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from lyn_tf.data import Example
+from lyn_tf.data.text.forms import Forms, letters_of
 from lyn_tf.review.audit.finding import Finding
 
 # How sure each kind of likeness is. A plural can be another thing, as with "glass" and "glasses".
@@ -18,7 +18,6 @@ SHORTEST_TYPO, LONGEST_TYPO = 5, 40  # in letters; shorter words differ by one l
 TYPO_RARITY = 4  # the right spelling is at least so many times as frequent
 TYPO_LIKENESS = 0.4  # on a scale from the average picture, 0, to the frequent tag's, 1
 
-_PLURALS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"), ("men", "man"))
 _SEMICOLON, _COMMA, _LEVEL = r"[;；\t\n]", r"(?<!\d),|,(?!\d)|[，、]", r"[|/]"
 
 
@@ -32,17 +31,14 @@ class TagList:
             for tag in example.annotations:
                 self._places[tag].append(place)
         self._first = {tag: e.name for e in reversed(examples) for tag in e.annotations}
-        self._known = set(map(_letters, self._counts))
+        self._forms = Forms([tag for tag, _ in self._counts.most_common()])
         # Where many tags have a bar or a slash, those are the levels of a hierarchy.
         leveled = sum(bool(re.search(_LEVEL, tag)) for tag in self._counts)
         self._has_levels = leveled > max(2, len(self._counts) / 10)
-        self._usual: dict[str, str] = {}
-        for tag, _ in self._counts.most_common():
-            self._usual.setdefault(self._singular(tag), tag)
 
     def usual(self, tag: str) -> str:
         """The most frequent of the tags that differ from this one only in form or in number."""
-        return self._usual.get(self._singular(tag), tag)
+        return self._forms.usual(tag)
 
     def terms(self, tag: str) -> list[str]:
         """What the tag says, as tags in their usual spelling."""
@@ -60,7 +56,7 @@ class TagList:
         """One finding for each tag that is not in its `usual` spelling."""
         for tag in self._counts:
             if (usual := self.usual(tag)) != tag:
-                score = SAME_LETTERS if _letters(tag) == _letters(usual) else PLURAL
+                score = SAME_LETTERS if letters_of(tag) == letters_of(usual) else PLURAL
                 yield self._spelling(tag, usual, score)
 
     def typos(self, points: np.ndarray) -> Iterator[Finding]:
@@ -69,7 +65,7 @@ class TagList:
         A slip of the finger is told from another word, as "horse" is beside "house", by its
         pictures: they lie toward those of the frequent tag.
         """
-        for tag, candidates in _one_edit_apart(self._usual).items():
+        for tag, candidates in _one_edit_apart(self._forms.by_letters).items():
             for other in candidates:
                 if self._counts[other] >= TYPO_RARITY * self._counts[tag]:
                     ours, theirs = (points[self._places[each]].mean(0) for each in (tag, other))
@@ -84,31 +80,15 @@ class TagList:
     def _pictures(self, tag: str) -> str:
         return f"{self._counts[tag]:,} picture{'s' * (self._counts[tag] > 1)}"
 
-    def _singular(self, tag: str) -> str:
-        """The tag's letters, or those of its singular if that is a tag too."""
-        letters = _letters(tag)
-        for plural, singular in _PLURALS:
-            stem = letters.removesuffix(plural) + singular
-            if letters.endswith(plural) and len(stem) > 2 and stem in self._known:
-                return stem
-        return letters
-
     def _parts(self, tag: str) -> tuple[list[str], float]:
         """What the tag splits into, and how surely it is meant so."""
         for separator in (_SEMICOLON, _COMMA, _LEVEL):
             parts = [part.strip() for part in re.split(separator, tag) if part.strip()]
-            known = [_letters(part) in self._known for part in parts]
+            known = [letters_of(part) in self._forms.known for part in parts]
             if len(parts) < 2 or (separator == _LEVEL and (self._has_levels or not all(known))):
                 continue
             return parts, FUSED if separator == _SEMICOLON or any(known) else PERHAPS_FUSED
         return [tag], 0.0
-
-
-def _letters(tag: str) -> str:
-    """Without letter case, Latin accents, spaces, dashes, and punctuation at either end."""
-    plain = unicodedata.normalize("NFKD", tag).casefold()
-    plain = re.sub(r"(?<=[a-z])[\u0300-\u036f]+|(?<=\D)[\s_\-]+|[\s_\-]+(?=\D)|\u200b", "", plain)
-    return plain.lstrip("#").strip(".,;:!'\"") or tag
 
 
 def _one_edit_apart(tags: Mapping[str, str]) -> dict[str, list[str]]:

@@ -1,9 +1,9 @@
-// Joins the views: where the user is, the keys, the top of the page, and the two dialogs.
+// Joins the views: where the user is, the keys, the top of the page, and the dialogs.
 
 import { gridView, orderTags } from "./grid.js";
 import { pictureView } from "./picture.js";
 import {
-  $, counted, element, enqueue, get, neverSuggest, newScreen, noun, number, quietly, showSummary, spelling, state, tagging, undoLast,
+  $, counted, element, enqueue, entry, get, neverSuggest, newScreen, noun, number, quietly, record, showSummary, spelling, state, tagging, undoLast,
 } from "./state.js";
 
 const VIEWS = { tag: tagging ? gridView : null, picture: pictureView, asking: gridView, findings: gridView };
@@ -63,6 +63,10 @@ const everywhere = {
     $("help").close();
     $("never").showModal();
   },
+  same() {
+    $("help").close();
+    $("same").showModal();
+  },
   help: () => $("help").showModal(),
 };
 
@@ -72,18 +76,40 @@ function run(name) {
 }
 
 document.addEventListener("summary", () => {
-  const { answers, done, left, never, scale, unlearned } = state.summary;
+  const { answers, done, left, never, scale, unlearned, aside = [], same } = state.summary;
+  const reasons = new Map(aside);
   document.querySelector("header progress").value = done / (done + left || 1);
   $("progress").textContent = tagging
     ? `${counted(answers, "answer")} · ${number(left)} likely left`
     : `${number(done)} of ${number(done + left)} have a ${noun}`;
-  $("never-list").replaceChildren(...never.map((label) => element("li", {}, element("span", {}, label),
+  $("never-list").replaceChildren(...never.map((label) => element("li", {}, element("span", {}, label,
+    reasons.has(label) && element("span", { className: "muted" }, ` is set aside, ${reasons.get(label)}`)),
     element("button", { ariaLabel: `Suggest ${label} again`, onclick: () => changeNever(label, false) }, "Suggest again"))));
   if (!tagging) return;
   orderTags();
+  showSameTags(same);
   $("scale").textContent = scale;
   Object.assign($("unlearned"), { hidden: !unlearned, textContent: number(unlearned) });
 });
+
+function showSameTags(pairs) {
+  const undecided = pairs.filter(([, , value]) => value === null).length;
+  $("same-button").hidden = !pairs.length;
+  Object.assign($("same-count"), { hidden: !undecided, textContent: number(undecided) });
+  $("same-list").replaceChildren(...pairs.map(([label, image, value]) => {
+    const choice = (text, merges) => element("button", {
+      ariaLabel: `${text}: ${label} and ${image}`,
+      disabled: value === merges,
+      onclick: () => enqueue(async () => {
+        await record(`${merges ? "merged" : "kept apart"} “${label}”`, [entry("same", { image, label }, merges)])
+          .catch((error) => { $("same").close(); throw error; });
+        await state.view.reload();
+      }),
+    }, text);
+    return element("li", {}, element("span", {}, `${label} → ${image}`),
+      choice(value ? "Merged" : "Merge", true), choice(value === false ? "Kept apart" : "Keep apart", false));
+  }));
+}
 
 function changeNever(label, value) {
   enqueue(async () => {

@@ -19,13 +19,17 @@ from lyn_tf.tags.linear.leaving_out import Tagged
 
 _MOST_PICTURES, _MOST_ANSWERS = 1000, 20_000
 # Of the slope, the crowding, the shift, the share's log-odds, two styles' log-odds and the lean.
-_USUAL = np.array([1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0])
+# The first three suit the names alone, as measured on Corel5k and UC Merced.
+_USUAL = np.array([1.4, 0.6, 1.5, 0.0, 0.0, 0.0, 0.0])
+_MUCH_LEFT_OUT, _LARGE_LEAN = np.array([1.5, 0.2, 0.0, -1.0, -2.0, -4.0, 0.0]), 3.0  # other starts
 _PRECISIONS = np.array([1.0, 4.0, 0.03, 1.0, 0.1, 0.1, 0.0])
 # Until answers bear it out, that many true tags were left out is believed with this caution.
-_CAUTION, _ANSWERS_THAT_HALVE_IT, _ANSWERS_IN_A_PICTURE = 4.0, 30, 10
+_CAUTION, _ANSWERS_THAT_HALVE_IT, _ANSWERS_IN_A_PICTURE = 2.5, 30, 10
 _LEAN_COST, _USUAL_LEAN = 2.0, 0.1  # a lean is seldom there, but may then be of any size
 _AS_GOOD_AS_ONE, _CLEAR_EVIDENCE = 1.5, 2.0  # true tags in a picture; nats
+_SELDOM_NEW = 0.1  # among classes, a picture seldom brings a tag of its own
 _WEIGHT_IN_A_GRID = 0.1  # a grid is the top of one tag's ranking, and says little of other tags
+_CERTAIN = 1e3  # a logit
 _INSISTENCE = 1e4  # on --tags-per-image
 
 
@@ -50,19 +54,26 @@ class Scale:
     source: str  # a sentence for the user
 
 
+@numpy_ops.in_one_thread
 def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | None) -> Scale:
     """Fits one model to all that is known of the `held_out` pictures, whose `logits` these are.
 
     Tags that people thought of, in the data or typed, are only ever true, and `leaving_out` has
     their likelihood. An answer to a question could have gone either way. But outside a grid, people
     may pass over what is false rather than reject it, so those answers may lean to yes.
+
+    A logit is NaN where the tag would not be among the tags but for this picture. That says nothing
+    of how often the known tags are true of a new picture.
     """
-    rng, is_complete = np.random.default_rng(0), np.asarray(held_out.asked.all(1))
-    asked = held_out.asked & ~is_complete[:, None]
+    rng, is_complete = np.random.default_rng(0), held_out.is_complete
+    is_its_own = np.isnan(logits)
+    asked = held_out.asked & ~is_complete[:, None] & ~is_its_own
+    logits = np.where(is_its_own, -_CERTAIN, logits)
     given = held_out.present & ~asked
     drawn = rng.permutation(np.flatnonzero(given.any(1) | is_complete))
     kept = drawn[np.argsort(~is_complete[drawn], kind="stable")][:_MOST_PICTURES]
     tagged = Tagged.of(logits[kept], given[kept], is_complete[kept])
+    tagged.given[is_its_own[kept][given[kept]]] = _CERTAIN
     rows, columns = rng.permutation(np.argwhere(asked))[:_MOST_ANSWERS].T
     answers = _Answers(
         logits[rows, columns],
@@ -75,7 +86,8 @@ def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | No
     if tags_per_image is not None:
         return Scale(calibration, f"Confidences are scaled by --tags-per-image {tags_per_image:g}.")
     have_one = len(kept) and (given[kept].sum(1) == 1).all()
-    if have_one and calibration(logits[kept]).sum(1).mean() < _AS_GOOD_AS_ONE:
+    are_closed = have_one and is_its_own[kept].any(1).mean() < _SELDOM_NEW
+    if are_closed and calibration(logits[kept]).sum(1).mean() < _AS_GOOD_AS_ONE:
         # Classes that are easily confused look just like tags that are true together.
         classes = _fitted(tagged._replace(is_complete=np.ones(len(kept), bool)), answers, None)
         if answers.loss(classes) <= answers.loss(calibration) + _CLEAR_EVIDENCE:
@@ -88,7 +100,7 @@ def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | No
     said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     if not said:
         return Scale(calibration, "Confidences are a guess, since too few pictures are tagged.")
-    true = calibration(logits).sum(1).mean()
+    true = (calibration(logits) + is_its_own).sum(1).mean()
     return Scale(
         calibration, f"Confidences are scaled by {said}: a picture has about {true:.1f} true tags."
     )
@@ -133,7 +145,11 @@ def _fitted(tagged: Tagged, answers: _Answers, tags_per_image: float | None) -> 
         total += _LEAN_COST * np.log1p((lean / _USUAL_LEAN) ** 2)
         return total + _PRECISIONS @ (values - _USUAL) ** 2 / 2
 
-    bounds = [(0.05, None), (0, None), *[(None, None)] * 4, (0, None)]
-    starts = [_USUAL, _USUAL + np.eye(len(_USUAL))[-1] * 3][: 1 + answers.is_skippable.any()]
-    fits = (optimize.minimize(loss, start, bounds=bounds, tol=1e-7) for start in starts)
-    return Calibration(*min(fits, key=lambda fit: fit.fun).x[:3].tolist())
+    def fit(start: np.ndarray) -> optimize.OptimizeResult:
+        bounds = [(0.05, None), (0, None), *[(None, None)] * 4, (0, None)]
+        return optimize.minimize(loss, start, bounds=bounds, tol=1e-8, options={"maxcor": 20})
+
+    best = min(map(fit, (_USUAL, _MUCH_LEFT_OUT)), key=lambda found: found.fun)
+    if answers.is_skippable.any():
+        best = min(best, fit(np.r_[best.x[:-1], _LARGE_LEAN]), key=lambda found: found.fun)
+    return Calibration(*best.x[:3].tolist())

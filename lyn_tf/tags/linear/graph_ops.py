@@ -4,6 +4,7 @@ import tensorflow as tf
 
 take, where, clip, sigmoid = tf.gather, tf.where, tf.clip_by_value, tf.sigmoid
 mean, norm, log_sum_exp = tf.reduce_mean, tf.norm, tf.reduce_logsumexp
+softmax = tf.nn.softmax
 
 
 def unit(rows: tf.Tensor) -> tf.Tensor:

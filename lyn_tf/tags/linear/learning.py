@@ -1,24 +1,22 @@
 """Trains a linear tagger: chooses its settings, fits its weights and scales its confidences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lyn_tf.tags.linear import losses
 from lyn_tf.tags.linear.confidence import fit_scale
-from lyn_tf.tags.linear.evidence import Evidence
-from lyn_tf.tags.linear.regression import Weights, fit_weights
-from lyn_tf.tags.linear.space import EmbeddedPictures, Space
-from lyn_tf.tags.linear.tagger import LinearTagger
+from lyn_tf.tags.linear.evidence import ABSENT, ASKED, PRESENT, Evidence
+from lyn_tf.tags.linear.regression import Block, Weights, fit_in_batches, fit_weights
+from lyn_tf.tags.linear.space import Space
+from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger
 
 ENOUGH_HELD_OUT = 150  # with fewer validation pictures, the training set is cross-validated too
+MOST_PAIRS = 8_000_000  # of a picture and a tag, that are ever in one table
 _FOLDS, _FOLDS_OF_MANY, _MANY = 4, 2, 1500
-_REACH_QUANTILE = 0.99
-# The products are small, and NumPy's and SciPy's threads would spin while they wait for each other.
-_in_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+_NEVER_HELD_OUT = -1
 
 
 @dataclass(frozen=True)
@@ -39,63 +37,104 @@ class Learner:
     then cannot stand in for new ones, however few the validation pictures are.
     """
 
-    @_in_one_thread
     def __init__(
         self, train: Evidence, val: Evidence, names: np.ndarray, *, seen_in_training: bool = False
     ) -> None:
-        self._may_cross = not (seen_in_training and len(val))
-        self._space = Space.of(train.vectors, train.is_tagged, names)
-        self._train, self._val = train[train.is_tagged | train.absent.any(1)], val
-        self._seen, self._weights = cache(self._seen_with), cache(self._fitted)
+        self._names, self._seen_in_training = names, seen_in_training
+        self._most = max(MOST_PAIRS // len(names), 2 * _FOLDS)  # pictures
+        self.space = Space.of(train.vectors, train.is_tagged, names)
+        self.train = train[train.has_any(PRESENT | ABSENT) | train.is_complete]
+        self.val = val[_sample(val, self._most)]
+        self._mixes: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]] = {}
+        self._fits: dict[tuple[Trial, int | None], Weights] = {}
 
-    @_in_one_thread
     def score(self, trial: Trial, measure: Callable[[np.ndarray, np.ndarray], float]) -> float:
         """`measure` takes the logits and the present tags of pictures that were held out."""
-        logits, held_out = self._held_out(trial, len(self._val) < ENOUGH_HELD_OUT)
-        return measure(logits[held_out.is_tagged], held_out.present[held_out.is_tagged])
+        logits, held_out = self._tuner._held_out(trial, len(self.val) < ENOUGH_HELD_OUT)
+        is_tagged = held_out.is_tagged
+        return (
+            measure(logits[is_tagged], held_out.present[is_tagged]) if is_tagged.any() else np.nan
+        )
 
-    @_in_one_thread
-    def tagger(self, trial: Trial, tags_per_image: float | None) -> LinearTagger:
-        crossed = len(self._val) < ENOUGH_HELD_OUT or bool(self._train.asked.any())
-        scale = fit_scale(*self._held_out(trial, crossed), tags_per_image)
+    def tagger(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> LinearTagger:
+        """`aside` is as the tagger has it. Those tags have no say in the others' confidences."""
+        crossed = len(self.val) < ENOUGH_HELD_OUT or bool(_is_answered(self.train).any())
+        (logits, held_out), offered = self._held_out(trial, crossed), np.flatnonzero(aside == 0)
+        is_single = self.train.pairs(PRESENT).sum(0) == 1
+        logits[len(self.val) :][(held_out.present & is_single)[len(self.val) :]] = np.nan
+        scale = fit_scale(logits[:, offered], held_out.of_tags(offered), tags_per_image)
         space = self._mixing(trial.neighbors, trial.transfer_weight)
-        reach = max(float(np.quantile(space.tagged_distances(), _REACH_QUANTILE)), 1e-3)
-        return LinearTagger(space, self._weights(trial, None), scale, reach)
+        reach = max(float(np.quantile(space.tagged_distances(), REACH_QUANTILE)), 1e-3)
+        return LinearTagger(space, self._weights(trial, None), scale, reach, aside)
+
+    @cached_property
+    def _tuner(self) -> "Learner":
+        """A large set's settings are chosen on a sample."""
+        if len(self.train) <= self._most:
+            return self
+        sample = self.train[_sample(self.train, self._most)]
+        return Learner(sample, self.val, self._names, seen_in_training=self._seen_in_training)
 
     def _held_out(self, trial: Trial, crossed: bool) -> tuple[np.ndarray, Evidence]:
-        """The validation pictures, and if `crossed` the training pictures too, fold by fold."""
-        train, val = self._seen(trial.neighbors, trial.transfer_weight)
-        logits = self._weights(trial, None).logits(val)
-        if not (crossed and self._may_cross) or len(self._train) < 2 * _FOLDS:
-            return logits, self._val
-        folds, own = self._folds(), np.empty(self._train.present.shape, np.float32)
-        for fold in np.unique(folds).tolist():
-            own[folds == fold] = self._weights(trial, fold).logits(train.take(folds == fold))
-        return np.concatenate([logits, own]), self._val + self._train
+        """The validation pictures, and if `crossed` training pictures too, fold by fold."""
+        train, val = self._mixed(trial.neighbors, trial.transfer_weight)
+        logits, known = [self._weights(trial, None).logits(self.space.project(val))], self.val
+        if crossed and len(self.train) > 1 and not (self._seen_in_training and len(val)):
+            for fold in range(self._folds.max() + 1):
+                seen = self.space.project(train[self._folds == fold])
+                logits.append(self._weights(trial, fold).logits(seen))
+                known += self.train[self._folds == fold]
+        return np.concatenate(logits), known
 
+    @cached_property
     def _folds(self) -> np.ndarray:
-        count = len(self._train)
+        """Each training picture's. A large set has one small fold."""
+        if (count := len(self.train)) > self._most:
+            folds = np.full(count, _NEVER_HELD_OUT)
+            folds[_sample(self.train, min(self._most, count // _FOLDS))] = 0
+            return folds
         order = np.random.default_rng(0).permutation(count)
         return order % (_FOLDS_OF_MANY if count > _MANY else _FOLDS)
 
+    def _weights(self, trial: Trial, without_fold: int | None) -> Weights:
+        if (key := (trial, without_fold)) not in self._fits:
+            self._fits[key] = self._fitted(*key)
+        return self._fits[key]
+
     def _fitted(self, trial: Trial, without_fold: int | None) -> Weights:
-        kept = self._folds() != without_fold
-        seen, known = self._seen(trial.neighbors, trial.transfer_weight)[0], self._train[kept]
-        targets = losses.Targets.of(known.present, known.absent)
+        kept = np.flatnonzero(self._folds != without_fold)
+        mixed = self._mixed(trial.neighbors, trial.transfer_weight)[0]
         loss: losses.Loss = getattr(losses, trial.loss) if trial.loss else losses.cross_entropy
-        rejected = known.absent[~known.asked.all(1)].any(0)
-        taught = np.asarray((known.present.any(0) | rejected) & bool(trial.loss))
-        return fit_weights(
-            seen.take(kept),
-            lambda logits: loss(logits, targets, trial.strength),
-            taught,
-            trial.weight_decay,
-        )
+        told = self.train.pairs(PRESENT)[kept].sum(0)
+        told += self.train.pairs(ABSENT)[kept[~self.train.is_complete[kept]]].sum(0)
+        taught = (told > 0) & bool(trial.loss)
+
+        def block(places: np.ndarray | slice) -> Block:
+            known = self.train[kept[places]]
+            targets = losses.Targets.of(known.present, known.absent)
+            seen = self.space.project(mixed[kept[places]])
+            return seen, lambda logits: loss(logits, targets, trial.strength)
+
+        if len(self.train) > self._most:
+            return fit_in_batches(block, len(kept), taught, trial.weight_decay)
+        return fit_weights(*block(slice(None)), taught, trial.weight_decay)
 
     def _mixing(self, neighbors: int, weight: float) -> Space:
-        return self._space.mixing(neighbors, weight / (1 + weight))
+        return self.space.mixing(neighbors, weight / (1 + weight))
 
-    def _seen_with(self, neighbors: int, weight: float) -> Sequence[EmbeddedPictures]:
-        seen = self._mixing(neighbors, weight)(np.r_[self._train.vectors, self._val.vectors])
-        is_train = np.arange(len(seen.features)) < len(self._train)
-        return seen.take(is_train), seen.take(~is_train)
+    def _mixed(self, neighbors: int, weight: float) -> tuple[np.ndarray, np.ndarray]:
+        if (key := (neighbors, weight)) not in self._mixes:
+            space = self._mixing(*key)
+            self._mixes[key] = space.mix_all(self.train.vectors), space.mix_all(self.val.vectors)
+        return self._mixes[key]
+
+
+def _is_answered(known: Evidence) -> np.ndarray:
+    return known.has_any(ASKED) | known.is_complete
+
+
+def _sample(known: Evidence, count: int) -> np.ndarray:
+    """At most `count` places, in order. Up to half are pictures with answers, which say most."""
+    drawn = np.random.default_rng(0).permutation(len(known))
+    first = drawn[_is_answered(known)[drawn]][: count // 2]
+    return np.sort(np.r_[first, drawn[~np.isin(drawn, first)]][:count])

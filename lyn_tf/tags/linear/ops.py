@@ -6,9 +6,13 @@ export and fine-tuning run it on `graph_ops`, which has the same names.
 
 import numpy as np
 from scipy import special
+from threadpoolctl import threadpool_limits
 
+# For an optimizer: its products are small, and NumPy's and SciPy's threads would spin and wait.
+in_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 take, where, clip, sigmoid = np.ndarray.__getitem__, np.where, np.clip, special.expit
 mean, norm, log_sum_exp = np.mean, np.linalg.norm, special.logsumexp
+softmax = special.softmax
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from lyn_tf.tags.predictor import SoftmaxTags, top_tags
 
 
 class LinearTagPredictor(SoftmaxTags):
-    """Gives each tag a confidence beside its score."""
+    """Gives each tag a confidence beside its score. Its lists lack the tags that are aside."""
 
     def __init__(self, tagger: LinearTagger, tags: Tags, count: int) -> None:
         space, (kernel, bias, _) = tagger.space, tagger.weights
@@ -35,9 +35,11 @@ class LinearTagPredictor(SoftmaxTags):
 
     def serve(self, vector: tf.Tensor, *regions: tf.Tensor) -> dict[str, tf.Tensor]:
         seen = self._embed(vector)
-        scores = tf.nn.softmax(self._tagger.weights.logits(seen))
-        confidences = self._tagger.confidences(seen, graph_ops)
-        return top_tags(scores, self.tags.forms, self.count, confidences=confidences)
+        offered = self._tagger.offered
+        scores = tf.nn.softmax(tf.gather(self._tagger.weights.logits(seen), offered, axis=1))
+        confidences = tf.gather(self._tagger.confidences(seen, graph_ops), offered, axis=1)
+        names = [self.tags.forms[tag] for tag in offered]
+        return top_tags(scores, names, self.count, confidences=confidences)
 
     def log_probabilities(self, vector: tf.Tensor) -> tf.Tensor:
         return tf.nn.log_softmax(self._tagger.weights.logits(self._embed(vector)))

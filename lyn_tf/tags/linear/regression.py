@@ -5,18 +5,22 @@
 A tag with no example has no kernel of its own, and so keeps what its name says.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 
+from lyn_tf.tags.linear.ops import in_one_thread
 from lyn_tf.tags.linear.space import EmbeddedPictures
 
 ITERATIONS = 40
 _BIAS_DECAY = 1.0
+_BATCH, _FEWEST_EPOCHS, _FEWEST_STEPS, _RATE = 1024, 2, 300, 0.2
 
-Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # of logits, with its gradient
+Block = tuple[EmbeddedPictures, Objective]
 
 
 class Weights(NamedTuple):
@@ -28,6 +32,7 @@ class Weights(NamedTuple):
         return seen.features @ self.kernel + self.bias + seen.names * self.trust
 
 
+@in_one_thread
 def fit_weights(
     seen: EmbeddedPictures, objective: Objective, taught: np.ndarray, decay: float
 ) -> Weights:
@@ -35,26 +40,63 @@ def fit_weights(
 
     Only the tags that are `taught`, a boolean [T], get a kernel and a bias of their own.
     """
-    (count, width), own = seen.features.shape, int(taught.sum())
-    decays = np.repeat([decay, _BIAS_DECAY, 0], [width * own, own, 2])
-    shared = 3 / np.sqrt(count, dtype=np.float32)  # evens out the curvature of the last two values
+    count, width = seen.features.shape
+    # The scale evens out the curvature of the shared values.
+    problem = _Problem(width, taught, decay, 3 / np.sqrt(count, dtype=np.float32))
+    start = np.zeros(len(problem.decays))
+    options = {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-6}
+    found = optimize.minimize(
+        problem.loss, start, ((seen, objective),), "L-BFGS-B", jac=True, options=options
+    )
+    return problem.weights(found.x)
 
-    def unpacked(values: np.ndarray) -> Weights:
-        kernel = np.zeros((width, len(taught)), np.float32)
-        bias = np.full(len(taught), shared * values[-1] - np.log(len(taught)), np.float32)
-        kernel[:, taught] = values[: width * own].reshape(width, own)
-        bias[taught] += values[width * own : -2]
-        return Weights(kernel, bias, np.asarray(1 + shared * values[-2], np.float32))
 
-    def total(values: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, by_logit = objective(unpacked(values).logits(seen))
+def fit_in_batches(
+    block: Callable[[np.ndarray], Block], count: int, taught: np.ndarray, decay: float
+) -> Weights:
+    """The same by Adam, for `count` pictures that do not fit in one table. `block` takes places."""
+    rng, batches = np.random.default_rng(0), math.ceil(count / _BATCH)
+    epochs = max(_FEWEST_EPOCHS, math.ceil(_FEWEST_STEPS / batches))
+    order = (
+        part for _ in range(epochs) for part in np.array_split(rng.permutation(count), batches)
+    )
+    width = block(np.arange(1))[0].features.shape[1]
+    problem = _Problem(width, taught, decay, 0.5, share=1 / batches)
+    values, mean, square = np.zeros((3, len(problem.decays)), np.float32)
+    for step, places in enumerate(order, 1):
+        gradient = problem.loss(values, block(places))[1]
+        mean += (gradient - mean) * max(0.1, 1 / step)
+        square += (np.square(gradient) - square) * max(0.01, 1 / step)
+        values -= _RATE * (1 - step / (epochs * batches)) * mean / (np.sqrt(square) + 1e-8)
+    return problem.weights(values)
+
+
+class _Problem:
+    """The loss of one vector: the kernel, the biases, and the shared trust and bias by `scale`.
+
+    A block that is a `share` of the pictures bears that share of the penalty.
+    """
+
+    def __init__(
+        self, width: int, taught: np.ndarray, decay: float, scale: float, share: float = 1.0
+    ) -> None:
+        self._width, self._taught, self._scale, own = width, taught, scale, int(taught.sum())
+        self.decays = share * np.repeat([decay, _BIAS_DECAY, 0], [width * own, own, 2])
+
+    def weights(self, values: np.ndarray) -> Weights:
+        taught, size = self._taught, self._width * int(self._taught.sum())
+        kernel = np.zeros((self._width, len(taught)), np.float32)
+        bias = np.full(len(taught), self._scale * values[-1] - np.log(len(taught)), np.float32)
+        kernel[:, taught] = values[:size].reshape(self._width, -1)
+        bias[taught] += values[size:-2]
+        return Weights(kernel, bias, np.asarray(1 + self._scale * values[-2], np.float32))
+
+    def loss(self, values: np.ndarray, block: Block) -> tuple[float, np.ndarray]:
+        (seen, objective), taught = block, self._taught
+        loss, by_logit = objective(self.weights(values).logits(seen))
         by_bias = by_logit.sum(0)
-        by_shared = shared * np.array([np.vdot(by_logit, seen.names), by_bias.sum()])
+        by_shared = self._scale * np.array([np.vdot(by_logit, seen.names), by_bias.sum()])
         gradient = np.r_[
             (seen.features.T @ by_logit)[:, taught].ravel(), by_bias[taught], by_shared
         ]
-        return loss + decays @ np.square(values) / 2, gradient + decays * values
-
-    options = {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-6}
-    start = np.zeros(len(decays))
-    return unpacked(optimize.minimize(total, start, jac=True, method="L-BFGS-B", options=options).x)
+        return loss + self.decays @ np.square(values) / 2, gradient + self.decays * values

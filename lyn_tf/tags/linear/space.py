@@ -10,6 +10,7 @@ their features, and with them whatever is learned from one of them. From that mi
 Shapes: B pictures, C pictures of the collection, W the encoder's width, D components, T tags.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -21,7 +22,7 @@ from lyn_tf.tags.linear import ops as numpy_ops
 from lyn_tf.tags.linear.ops import unit
 
 COMPONENTS = 256
-MOST_KEPT = 10_000  # pictures of the collection; an export holds their vectors
+MOST_KEPT = 10_000  # pictures of the collection, among which neighbors are sought
 _WHITENING = 0.25  # 0.5 would give every component the same variance
 _AT_ONCE = 1024
 
@@ -30,9 +31,6 @@ class EmbeddedPictures(NamedTuple):
     features: np.ndarray  # [B, D]
     names: np.ndarray  # [B, T], zeros if the encoder has no text tower
     distance: np.ndarray  # [B], to the nearest tagged picture
-
-    def take(self, pictures: np.ndarray) -> "EmbeddedPictures":
-        return EmbeddedPictures(*(part[pictures] for part in self))
 
 
 @dataclass(frozen=True)
@@ -70,24 +68,44 @@ class Space:
         return unit(self.collection @ self.basis)
 
     def __call__(self, vectors: np.ndarray) -> EmbeddedPictures:
-        starts = range(0, len(vectors), _AT_ONCE)
-        parts = [self.embed(vectors[at : at + _AT_ONCE], self.keys) for at in starts]
-        return EmbeddedPictures(*map(np.concatenate, zip(*parts, strict=True)))
+        return EmbeddedPictures(*map(np.concatenate, zip(*self.blocks(vectors), strict=True)))
+
+    def blocks(self, vectors: np.ndarray) -> Iterator[EmbeddedPictures]:
+        for start in range(0, len(vectors), _AT_ONCE):
+            yield self.embed(vectors[start : start + _AT_ONCE], self.keys)
 
     def embed(self, vectors: Any, keys: Any, ops: ModuleType = numpy_ops) -> EmbeddedPictures:
         """Without `keys`, no other picture is looked at, and the distance is None."""
+        return self.project(*self._mix(vectors, keys, ops), ops)
+
+    def mix_all(self, vectors: np.ndarray) -> np.ndarray:
+        """What `project` takes, in a form whose size does not grow with the tags, [B, W]."""
+        mixed = np.empty(vectors.shape, np.float16)
+        for start in range(0, len(vectors), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            keys = self.keys if self.neighbors else None
+            mixed[part] = unit(self._mix(vectors[part], keys, numpy_ops)[0])
+        return mixed
+
+    def project(
+        self, mixed: Any, distance: Any = None, ops: ModuleType = numpy_ops
+    ) -> EmbeddedPictures:
+        mixed = ops.unit(mixed)
+        return EmbeddedPictures(ops.unit(mixed @ self.basis), mixed @ self.name_vectors, distance)
+
+    def around(self, cosines: Any, ops: ModuleType) -> Any:
+        """What pictures are mixed with, given their cosines with the collection."""
+        return ops.mean(ops.take(self.collection, ops.largest(cosines, self.neighbors)), 1)
+
+    def _mix(self, vectors: Any, keys: Any, ops: ModuleType) -> tuple[Any, Any]:
         mixed = centered = ops.unit(vectors) - self.mean
-        distance: Any = None
-        if keys is not None:
-            cosines = ops.inner(ops.unit(centered @ self.basis), keys)
-            nearest_tagged = ops.take(self.collection, ops.largest(cosines[:, : self.tagged], 1))
-            distance = ops.norm(centered - nearest_tagged[:, 0], axis=1)
-            if self.neighbors:
-                nearest = ops.take(self.collection, ops.largest(cosines, self.neighbors))
-                mixed = (1 - self.share) * centered + self.share * ops.mean(nearest, 1)
-        return EmbeddedPictures(
-            ops.unit(mixed @ self.basis), ops.unit(mixed) @ self.name_vectors, distance
-        )
+        if keys is None:
+            return mixed, None
+        cosines = ops.inner(ops.unit(centered @ self.basis), keys)
+        nearest_tagged = ops.take(self.collection, ops.largest(cosines[:, : self.tagged], 1))
+        if self.neighbors:
+            mixed = (1 - self.share) * centered + self.share * self.around(cosines, ops)
+        return mixed, ops.norm(centered - nearest_tagged[:, 0], axis=1)
 
     def tagged_distances(self) -> np.ndarray:
         """From some tagged pictures to the nearest other one. Copies are left out."""

@@ -1,7 +1,7 @@
 """A trained linear tagger, and its stored form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Self
 
@@ -13,6 +13,7 @@ from lyn_tf.tags.linear.regression import Weights
 from lyn_tf.tags.linear.space import EmbeddedPictures, Space
 
 FADED, FADING = 1.25, 0.15  # in units of `reach`: where confidence ends, and over how far it falls
+REACH_QUANTILE = 0.99
 _PREFIX = "linear/"
 
 
@@ -21,24 +22,43 @@ class LinearTagger:
     """Examples say nothing of a picture that is unlike them all, so its confidences fade.
 
     `reach` is the distance within which nearly every tagged picture has another. Tags that are
-    known by name alone do not fade.
+    known by name alone do not fade. `aside` has, for each tag, why it is never suggested: one of
+    the reasons of `setting_aside`, or 0.
     """
 
     space: Space
     weights: Weights
     scale: Scale
     reach: float
+    aside: np.ndarray
+
+    @property
+    def offered(self) -> np.ndarray:
+        return np.flatnonzero(self.aside == 0)
+
+    def without_those_aside(self) -> Self:
+        """The other tags keep their confidences."""
+        (kernel, bias, trust), kept = self.weights, self.offered
+        return replace(
+            self,
+            space=replace(self.space, name_vectors=self.space.name_vectors[:, kept]),
+            weights=Weights(kernel[:, kept], bias[kept], trust),
+            aside=self.aside[kept],
+        )
 
     def confidences(self, seen: EmbeddedPictures, ops: ModuleType = numpy_ops) -> np.ndarray:
         """[pictures, tags]."""
         familiar = ops.clip((FADED - seen.distance / self.reach) / FADING, 0.001, 1)
-        found = self.scale.calibration(self.weights.logits(seen), ops)
+        logits = self.weights.logits(seen)
+        crowd = ops.log_sum_exp(logits - np.float32(1e4) * (self.aside != 0), 1, keepdims=True)
+        found = ops.sigmoid(self.scale.calibration.given_crowd(logits, crowd))
         is_taught = ops.norm(self.weights.kernel, axis=0) > 0
         return found * ops.where(is_taught, familiar[:, None], 1.0)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         parts = {name: getattr(self.space, name) for name in Space.__dataclass_fields__}
         parts |= self.weights._asdict() | vars(self.scale) | {"reach": self.reach}
+        parts["aside"] = self.aside
         return {_PREFIX + name: np.asarray(value) for name, value in parts.items()}
 
     @classmethod
@@ -49,4 +69,6 @@ class LinearTagger:
 
         space = Space(**{name: value(name) for name in Space.__dataclass_fields__})  # type: ignore[arg-type]
         scale = Scale(Calibration(*value("calibration").tolist()), str(value("source")))
-        return cls(space, Weights(*map(value, Weights._fields)), scale, float(value("reach")))
+        weights = Weights(*map(value, Weights._fields))
+        aside = arrays.get(f"{_PREFIX}aside", np.zeros(len(weights.bias), np.int8))
+        return cls(space, weights, scale, float(value("reach")), aside)

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import special
 
 from lyn_tf.core.console import say
 from lyn_tf.core.settings import flag
+from lyn_tf.data import Dataset
 from lyn_tf.data.text import Tags
 from lyn_tf.evaluation.metrics.tags import mean_average_precision
 from lyn_tf.methods.board import Board
@@ -20,15 +21,19 @@ from lyn_tf.pretrained.extraction import Encoded
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.weights import Arrays, arrays_of, by_path
+from lyn_tf.tags.linear.distilling import without_examples
 from lyn_tf.tags.linear.evidence import Evidence
 from lyn_tf.tags.linear.learning import Learner, Trial
 from lyn_tf.tags.linear.network import LinearTags, label_of
+from lyn_tf.tags.linear.ops import unit
 from lyn_tf.tags.linear.predictor import LinearTagPredictor
+from lyn_tf.tags.linear.setting_aside import tags_aside
 from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.transfer.loop import is_better
 
 GOAL = "two_way_precision"  # the mean of average precision over tags and over images
+_AT_ONCE = 4096
 _FLAGS = ("weight_decay", "transfer_weight", "neighbors")
 _OF_THE_MLP = (
     *("units", "epochs", "patience", "batch_size", "learning_rate", "learning_rate_decay"),
@@ -44,10 +49,12 @@ def train(job: Job) -> None:
     if unused := [flag(name) for name in _OF_THE_MLP if name in config.given]:
         say(f"The linear tagger has no use for {', '.join(unused)}; --tagger mlp has.")
     learner = _learner(job)
-    tagger = learner.tagger(trial := _best_trial(job, learner), config.tags_per_image)
-    if job.word_vectors is not None:
+    trial = chosen_trial(job.follows) if job.follows else _best_trial(job, learner)
+    tagger = tagger_of(learner, trial, run, run.tags, job.dataset)
+    if job.word_vectors is not None and not config.final_fit:
         say(f"The tags' names count with a weight of {tagger.weights.trust.mean():.2f}.")
-    say(tagger.scale.source)
+    if not config.final_fit:
+        say(tagger.scale.source)
     job.save(**tagger.to_arrays(), trial=np.array(json.dumps(vars(trial))))
 
 
@@ -64,8 +71,9 @@ def network_to_tune(job: Job) -> Network:
     def on_the_chief() -> Arrays:
         learner = _learner(job)
         alone = dataclasses.replace(trial, transfer_weight=0.0)
-        model.copy_from(learner.tagger(alone, config.tags_per_image))
-        teacher = learner.tagger(trial, config.tags_per_image)
+        none_aside = np.zeros(len(run.tags), np.int8)
+        model.copy_from(learner.tagger(alone, config.tags_per_image, none_aside))
+        teacher = learner.tagger(trial, config.tags_per_image, none_aside)
         known = [evidence_of(run, run.tags, data) for data in splits]
         believed = [k.probabilities(teacher.confidences(teacher.space(k.vectors))) for k in known]
         return {"labels": label_of(np.concatenate(believed))}
@@ -78,7 +86,11 @@ def network_to_tune(job: Job) -> Network:
 
 
 def load(run: Run) -> LinearTagPredictor:
-    return LinearTagPredictor(LinearTagger.from_arrays(run.best()), run.tags, run.config.beam_size)
+    tagger, tags = LinearTagger.from_arrays(run.best()), run.tags
+    if run.withholds_examples:
+        tags = Tags([tags.forms[tag] for tag in tagger.offered])
+        tagger = without_examples(tagger.without_those_aside())
+    return LinearTagPredictor(tagger, tags, run.config.beam_size)
 
 
 def chosen_trial(run: Run) -> Trial:
@@ -90,9 +102,8 @@ def evidence_of(run: Run, tags: Tags, *parts: Encoded | None) -> Evidence:
     """What the examples of `parts` say of `tags`."""
     present = [part for part in parts if part and part.examples]
     examples = [example for part in present for example in part.examples]
-    vectors = [part.features.vectors(_all(part)) for part in present]
-    vectors.append(np.zeros((0, run.description.width), np.float32))
-    return Evidence.of(examples, np.concatenate(vectors), tags)
+    chunks = (part.features.vectors(x) for part in present for x in part.features.chunks(_AT_ONCE))
+    return Evidence.of(examples, _compact(chunks, len(examples), run), tags)
 
 
 def inherited(run: Run, tags: Tags, own: Evidence) -> Evidence:
@@ -102,26 +113,45 @@ def inherited(run: Run, tags: Tags, own: Evidence) -> Evidence:
         if each.path.resolve() in asked:
             break
         asked.add(each.path.resolve())
-        theirs = Evidence.of(each.training_examples, each.training_vectors(), tags)
+        vectors = _compact([each.training_vectors()], len(each.training_examples), run)
+        theirs = Evidence.of(each.training_examples, vectors, tags)
         known = {row.tobytes() for row in (*own.vectors, *found.vectors)}
         found += theirs[np.array([row.tobytes() not in known for row in theirs.vectors])]
     return found
 
 
-def _learner(job: Job) -> Learner:
-    run, names = job.run, job.word_vectors
-    training = evidence_of(run, run.tags, job.train, job.untagged)
-    val = job.val.take([] if any(e.split == "val" for e in job.train.examples) else _all(job.val))
+def learner_of(
+    run: Run,
+    tags: Tags,
+    train: Sequence[Encoded | None],
+    val: Encoded | None,
+    names: np.ndarray | None,
+) -> Learner:
+    training = evidence_of(run, tags, *train)
     return Learner(
-        training + inherited(run, run.tags, training),
-        evidence_of(run, run.tags, val),
-        np.zeros((len(run.tags), run.description.width)) if names is None else names,
-        seen_in_training=bool(job.config.fine_tune_blocks),
+        training + inherited(run, tags, training),
+        evidence_of(run, tags, val),
+        np.zeros((len(tags), run.description.width)) if names is None else names,
+        seen_in_training=bool(run.config.fine_tune_blocks),
     )
 
 
-def _all(data: Encoded) -> range:
-    return range(len(data.examples))
+def tagger_of(learner: Learner, trial: Trial, run: Run, tags: Tags, data: Dataset) -> LinearTagger:
+    aside = tags_aside(tags, data, learner.train, learner.space)
+    return learner.tagger(trial, run.config.tags_per_image, aside)
+
+
+def _learner(job: Job) -> Learner:
+    val = None if job.follows else job.val
+    return learner_of(job.run, job.run.tags, [job.train, job.untagged], val, job.word_vectors)
+
+
+def _compact(chunks: Iterable[np.ndarray], count: int, run: Run) -> np.ndarray:
+    """Only their directions matter, and those fit in half the room."""
+    vectors, start = np.empty((count, run.description.width), np.float16), 0
+    for chunk in chunks:
+        vectors[start : (start := start + len(chunk))] = unit(chunk)
+    return vectors
 
 
 def _trials(config: Config) -> list[Trial]:

@@ -1,0 +1,46 @@
+"""Tells the user, once, what a new linear tagger made of their tags."""
+
+from lyn_tf.core.console import say
+from lyn_tf.methods.job import Job
+from lyn_tf.runs import Run
+from lyn_tf.runs.material import Material
+from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.linear.setting_aside import REASONS, reasons_of
+from lyn_tf.tags.linear.tagger import LinearTagger
+from lyn_tf.tags.linear.training import evidence_of
+from lyn_tf.tags.synonyms import same_tags
+
+NAMED = 12
+
+
+def tell_of_tags(run: Run, job: Job, material: Material) -> None:
+    """`job` trained the model that `run` ships. An update tells only of what is new."""
+    if run.config.tagger != LINEAR:
+        return
+    earlier = material.run.shipped() if run.update else None
+    told = _aside(earlier) if earlier else {}
+    aside = {tag: why for tag, why in _aside(job.run).items() if tag not in told}
+    for reason in REASONS.values():
+        if tags := [repr(tag) for tag, why in aside.items() if why == reason]:
+            say(f"Set aside and never suggested, {reason}: {_some(tags)}.")
+    if aside:
+        say(f"To bring a tag back, open *Never suggest* in `lyn review {run.path}`.")
+
+    known, decisions = evidence_of(job.run, job.run.tags, job.train), material.decisions
+    pairs = same_tags(job.run.tags, known, job.word_vectors, _aside(job.run))
+    settled = {decisions.key(entry.label) for entry in decisions.same} if decisions else set()
+    pairs = [pair for pair in pairs if not (decisions and decisions.key(pair[0]) in settled)]
+    pairs = [pair for pair in pairs if not (earlier and set(pair) <= earlier.tags.ids.keys())]
+    if pairs:
+        say(
+            f"These tags may mean the same: {_some([f'{a!r} and {b!r}' for a, b in pairs])}. "
+            f"To learn them as one, open *Same tags* in `lyn review {run.path}`."
+        )
+
+
+def _aside(model: Run) -> dict[str, str]:
+    return reasons_of(LinearTagger.from_arrays(model.best()).aside, model.tags)
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:NAMED]) + f" and {len(items) - NAMED:,} more" * (len(items) > NAMED)
