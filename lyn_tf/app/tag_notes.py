@@ -24,12 +24,16 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
         if tags := [repr(tag) for tag, why in aside.items() if why == reason]:
             say(f"Set aside and never suggested, {reason}: {_some(tags)}.")
     if aside:
-        say(f"To bring a tag back, open *Never suggest* in `lyn review {run.path}`.")
+        say(
+            f"To bring a tag back, open *Never suggest* in `lyn review {run.path}`. If it is only "
+            f"on the wrong pictures, `lyn audit {run.path}` may find those."
+        )
+    if back := [repr(x) for x in told if x in job.run.tags.ids and x not in _aside(job.run)]:
+        say(f"No longer set aside: {_some(back)}.")
 
     known, decisions = evidence_of(job.run, job.run.tags, job.train), material.decisions
     pairs = same_tags(job.run.tags, known, job.word_vectors, _aside(job.run))
-    settled = {decisions.key(entry.label) for entry in decisions.same} if decisions else set()
-    pairs = [pair for pair in pairs if not (decisions and decisions.key(pair[0]) in settled)]
+    pairs = [pair for pair in pairs if not (decisions and decisions.settles(*pair))]
     pairs = [pair for pair in pairs if not (earlier and set(pair) <= earlier.tags.ids.keys())]
     if pairs:
         say(

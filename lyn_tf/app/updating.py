@@ -178,7 +178,7 @@ def _tell_what_changed(run: Run, seen: Dataset) -> None:
     now = {next((each for each in hashes if each in before), hashes[0]) for hashes in known}
     say(
         f"Of {len(now):,} labelled pictures, {len(now - before):,} are new since model "
-        f"{run.update}, and {len(before - now):,} of its own are gone."
+        f"{run.update}, and {len(before - now):,} of its own are gone or have no label now."
     )
 
 

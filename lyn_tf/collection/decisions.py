@@ -152,6 +152,14 @@ class Decisions:
         """What was said of tags being one, for or against."""
         return list(self._general.same.values())
 
+    def settles(self, tag: str, usual: str) -> bool:
+        """Whether there is no need to ask if `tag` is one with `usual`."""
+        said = self._general.same
+        other_way = said.get(self.key(usual))
+        return self.key(tag) in said or bool(
+            other_way and self.key(other_way.image) == self.key(tag)
+        )
+
     def merger(self) -> Callable[[str], str]:
         """Gives the tag that a tag was made one with, or else itself."""
         usual: dict[str, str] = {}

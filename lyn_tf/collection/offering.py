@@ -49,6 +49,8 @@ class Offering:
         said |= dict.fromkeys(map(key, example.annotations), True)
         said |= {key(entry.label): bool(entry.value) for entry in of_picture.answers.values()}
         rejected = {label for label, is_true in said.items() if not is_true}
+        true = [*example.annotations, *(e.label for e in of_picture.answers.values() if e.value)]
+        implied = {key(x) for tag in true if self._is_tagging for x in covered(tag)}
         takes_more = self.is_open(example) and not (new_only and of_picture.is_emptied)
 
         def is_allowed(text: str) -> bool:
@@ -56,7 +58,7 @@ class Offering:
             parts = covered(text) if rejected and self._is_tagging else ()
             if not rejected.isdisjoint(map(key, (text, *parts))):
                 return False
-            return not new_only if key(text) in said else takes_more
+            return not new_only if key(text) in said or key(text) in implied else takes_more
 
         return is_allowed
 

@@ -16,6 +16,7 @@ class PictureFile:
         stored: `seen`, as JSON.
         location: the picture's path as the data gives it, or nothing if it is no file.
         places: the paths of its places, by their roles.
+        has_moved: whether it has just left a folder that is still there, as may its sidecar be.
     """
 
     id: int

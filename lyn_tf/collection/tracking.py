@@ -189,7 +189,8 @@ def _matched(
         for path in new:
             if (origin := origins.get(path)) and any(origin is each for each in gone):
                 gone.remove(row := origin)
-                row.path, row.has_moved = path, True
+                # A folder that is renamed takes its sidecars along.
+                row.path, row.has_moved = path, database.real_path(row.path).parent.is_dir()
             else:
                 row = PictureFile(new_id(), path, picture)
                 lineage.inherit(row, origin or at_path.get(path))

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +24,15 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.answered import with_answers
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.inputs import read_whole
+from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.linear.setting_aside import PERSON
+from lyn_tf.tags.linear.tagger import LinearTagger
 
 if TYPE_CHECKING:
     from lyn_tf.pretrained.source import EncoderSource
+
+HARMLESS = 0.1  # the score of a spelling that training takes care of
+MOST_REPEATED = 10  # pictures; an unseen tag on more is meant, and no mistake
 
 
 def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
@@ -63,6 +70,8 @@ def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
     neighbors = find_neighbors(points, CANDIDATES, run.config.index, contents)
     found += duplicates(examples, points, neighbors)
 
+    meant = _meant_tags(run, dataset)
+    found = [each for each in found if each.kind != "mismatch" or each.label not in meant]
     accepted = {
         (example.name, key)
         for example in examples
@@ -84,7 +93,18 @@ def _merged_spellings(run: Run, dataset: Dataset) -> list[Finding]:
     tags = {tag for example in dataset.examples for tag in example.annotations}
     variants = TagList([e for e in as_written.examples if e.name in names]).variants()
     spell = speller(tags)
-    return [each for each in variants if spell(each.label) != each.label]
+    merged = (each for each in variants if spell(each.label) != each.label)
+    return [dataclasses.replace(each, score=HARMLESS) for each in merged]
+
+
+def _meant_tags(run: Run, dataset: Dataset) -> set[str]:
+    """Of the tags that the run set aside, those that are not about what a picture shows."""
+    if run.config.tagger != LINEAR or not run.is_finished():
+        return set()
+    model = run.shipped()
+    counts = Counter(tag for example in dataset.examples for tag in example.annotations)
+    pairs = zip(model.tags.forms, LinearTagger.from_arrays(model.best()).aside, strict=True)
+    return {tag for tag, why in pairs if why == PERSON or (why and counts[tag] > MOST_REPEATED)}
 
 
 def _names(run: Run, source: "EncoderSource | None") -> Names:

@@ -90,9 +90,8 @@ class TagReview(Review):
     def progress(self) -> Json:
         counts = dict(zip(self._tags, self._left.tolist(), strict=True))
         left = {label: count for label, count in counts.items() if label not in self.never}
-        said = {self._decisions.key(entry.label): entry for entry in self._decisions.same}
-        same = [(entry.label, entry.image, entry.value) for entry in said.values()]
-        same += [(a, b, None) for a, b in self._alike if self._decisions.key(a) not in said]
+        same = [(entry.label, entry.image, entry.value) for entry in self._decisions.same]
+        same += [(a, b, None) for a, b in self._alike if not self._decisions.settles(a, b)]
         return {
             "done": self.answer_count,
             "left": sum(left.values()),

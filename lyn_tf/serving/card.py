@@ -16,6 +16,7 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.choice import what_auto_picked
 from lyn_tf.runs.registry import LINEAR
 from lyn_tf.tags.linear.tagger import LinearTagger
+from lyn_tf.tags.linear.training import chosen_trial
 
 
 def model_card(run: Run, held_out: Run, kind: str, signatures: Mapping[str, Any]) -> str:
@@ -39,6 +40,10 @@ def model_card(run: Run, held_out: Run, kind: str, signatures: Mapping[str, Any]
     }
     settings = config.identity() | {"epochs": config.epochs, "encoder": None}
     settings["language_model"] = _short(config.language_model)
+    if config.tagger == LINEAR:  # whose settings were tuned, and are few
+        named = {name: settings[name] for name in ("task", "method", "tagger", "word_prior")}
+        settings = named | vars(chosen_trial(run)) | {"beam_size": config.beam_size}
+        data["vocabulary"] = f"{len(LinearTagger.from_arrays(run.best()).offered):,}"
     sources = "its training data" + " and of its pretrained parts" * bool(config.word_prior)
     given = "features" if run.description.encoder is None else "image"
     instance = '{"b64": "BASE64_OF_THE_FILE"}' if given == "image" else "[[0.1, 0.2, ...]]"

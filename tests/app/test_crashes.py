@@ -10,7 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, assert_same_state, events, flags, lines, lyn, write_scenes
+from helpers import (
+    TINY,
+    assert_same_state,
+    events,
+    flags,
+    lines,
+    load_as_exported,
+    lyn,
+    write_scenes,
+)
 
 from lyn_tf import LynError, load
 from lyn_tf.app.cli import main
@@ -95,7 +104,7 @@ def test_an_update_killed_at_every_stage_keeps_the_old_model_and_goes_on(tiny):
         ("lyn_tf.runs.folder:Run.record_inputs", 1),
         ("shutil:rmtree", 1),  # while it clears away what the first attempt left
         (A_STEP, STEPS + 4),
-        ("lyn_tf.evaluation.evaluate:write_json", 5),  # while it scores the old model
+        ("lyn_tf.evaluation.evaluate:write_json", 8),  # while it scores the old model
         ("lyn_tf.serving.export:write_json", 1),
         ("lyn_tf.runs.folder:Run.put_in_use", 1),
     ]
@@ -108,7 +117,10 @@ def test_an_update_killed_at_every_stage_keeps_the_old_model_and_goes_on(tiny):
     assert [path.name for path in Path("export").iterdir()] == ["1"]
     assert not list(Path().rglob(".draft-*"))
     image = [scene("new").draw()]
-    assert load("export").predict(image)[0].captions == load("run").predict(image)[0].captions
+    assert (
+        load("export").predict(image)[0].captions
+        == load_as_exported("run").predict(image)[0].captions
+    )
 
 
 @pytest.mark.slow
@@ -154,6 +166,8 @@ def test_a_run_moves_to_any_path_and_opens_under_another_locale():
     for name, texts in captions.items():
         Path("données 写真", name).with_suffix(".txt").write_text(f"Voilà {texts[0]}", "utf-8")
     assert main([*COMMAND, "--data", "données 写真", "--encoder", "builtin"]) == 0
+    picture = Path("données 写真", lines("run/eval/val/lists.jsonl")[0]["image"])
+    (served,) = load("export").predict([picture])
     expected = lines("run/eval/val/lists.jsonl")[0]
     odd = Path(os.fsdecode("-o [a]* 'é' $HOME\n".encode() + b"\xff"))
     odd.mkdir()
@@ -164,8 +178,8 @@ def test_a_run_moves_to_any_path_and_opens_under_another_locale():
     done = lyn("evaluate", run, "--split", "val", "--metrics", "nll", **plain)
     assert done.returncode == 0, done.stderr
     assert lines(run / "eval/val/lists.jsonl")[0] == expected
-    done = lyn("predict", export, Path("données 写真", expected["image"]), "--json", **plain)
-    assert json.loads(done.stdout)["captions"] == expected["captions"], done.stderr
+    done = lyn("predict", export, picture, "--json", **plain)
+    assert json.loads(done.stdout)["captions"] == list(served.captions), done.stderr
     moved = ["--data", "données 写真", "--encoder", "builtin", "--out", run, "--export-to", export]
     done = lyn(*COMMAND, *moved, "--epochs", "3", **plain)
     assert done.returncode == 0 and "Resuming" in done.stderr, done.stderr

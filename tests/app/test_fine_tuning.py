@@ -221,5 +221,5 @@ def test_an_update_tunes_anew_and_scores_each_model_with_its_own_blocks(settings
     assert (Run("run").encoder_weights["head.probe"] != old.encoder_weights["head.probe"]).all()
     use("run", 0)
     assert updated.comparison.before["nll"] == pytest.approx(
-        evaluate("run", "val", metrics=["nll"])["nll"]
+        evaluate("run", "val", metrics=["nll"], data="data")["nll"]
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, events, write_scenes
+from helpers import TINY, events, load_as_exported, write_scenes
 
 from lyn_tf import Config, LynError, fit, load
 from lyn_tf.data.scenes import scene
@@ -65,4 +65,7 @@ def test_the_rivals_learn():
     assert logged["validation/over_generated"][-1][1] > 0.6
     assert logged["validation/over_mismatched"][-1][1] > 0.6
     image = [scene("new").draw()]
-    assert load(cgan.export).predict(image)[0].captions == load(cgan).predict(image)[0].captions
+    assert (
+        load(cgan.export).predict(image)[0].captions
+        == load_as_exported(cgan).predict(image)[0].captions
+    )

@@ -13,6 +13,7 @@ from lyn_tf import Config, LynError, fit, load
 from lyn_tf.app.cli import main
 from lyn_tf.runs import Run
 
+AS_SCORED = {"final_fit": False, "with_examples": True}  # so that the export is the scored model
 QUICK = TINY | {"epochs": 1}
 
 
@@ -74,7 +75,7 @@ def test_features_with_a_varying_number_of_regions_export_a_model_that_takes_the
     arrays = {f"{n}.jpg": rng.normal(size=(2 + n % 4, 10)).astype("f") for n in range(40)}
     np.savez("features.npz", **arrays)
     write_table("labels.csv", [(name, f"thing {len(rows)}") for name, rows in arrays.items()])
-    fitted = fit(Config(**QUICK, data="labels.csv", features="features.npz"))
+    fitted = fit(Config(**QUICK, data="labels.csv", features="features.npz", **AS_SCORED))
 
     expected = lines(fitted.run / "eval/val/lists.jsonl")
     given = [arrays[entry["image"]] for entry in expected]

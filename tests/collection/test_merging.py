@@ -162,6 +162,16 @@ def test_a_deleted_sidecar_is_not_made_again_and_its_return_changes_no_answer(al
     assert album.plan("xmp").held == []
 
 
+def test_a_sidecar_that_was_deleted_as_its_folder_was_renamed_is_not_written_again(album):
+    (album / "old").mkdir()
+    (album / "a.jpg").rename(album / "old/a.jpg")
+    album.say("old/a.jpg", "dog")
+    album.apply("xmp")
+    (album / "old/a.jpg.xmp").unlink()
+    (album / "old").rename(album / "new")
+    assert album.plan("xmp").held == [("new/a.jpg", "dog")] and not album.plan("xmp").changes
+
+
 def test_a_picture_that_moved_without_its_sidecar_gets_a_new_one(album):
     album.say("a.jpg", "kite")
     album.apply("xmp")

@@ -231,6 +231,9 @@ def test_a_tag_is_brought_back_and_two_are_merged(tmp_path, tab, device):
         assert [(e.label, e.image, e.value) for e in in_force(tmp_path, "same")] == [
             (HOSTILE, "blue", True)
         ]
+        click("#same-list button:text-is('Other way')")
+        assert [(e.label, e.image) for e in in_force(tmp_path, "same")] == [("blue", HOSTILE)]
+        assert user.page.locator("#same-list li").count() == 1
 
 
 @pytest.mark.parametrize("device", WIDTHS)

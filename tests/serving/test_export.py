@@ -171,7 +171,10 @@ def test_the_manuals_grpc_call_takes_a_full_size_photograph(tiny, capsys):
     finally:
         server.stop(0)
     assert Path("dog.jpg").stat().st_size > 8e6
-    assert capsys.readouterr().out.strip() == load(tiny).predict(["dog.jpg"])[0].captions[0]
+    assert (
+        capsys.readouterr().out.strip()
+        == load_as_exported(tiny).predict(["dog.jpg"])[0].captions[0]
+    )
 
 
 def test_the_graph_holds_only_stock_ops_and_every_tensor_is_batched(tiny):

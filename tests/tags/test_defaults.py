@@ -17,6 +17,7 @@ from lyn_tf.app.cli import main
 from lyn_tf.app.cli.review import open_review
 from lyn_tf.app.updating import update
 from lyn_tf.data.scenes import scene
+from lyn_tf.review.auditing import audit
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.tags.linear.tagger import LinearTagger
@@ -134,8 +135,24 @@ def test_what_a_picture_cannot_show_is_left_alone_until_it_is_asked_for(library,
     capsys.readouterr()
     assert main(["predict", "run", str(picture), "--top", "50", "--json"]) == 0
     assert unseen & set(json.loads(capsys.readouterr().out)["tags"]) == {"Anna Berg"}
-    assert update("run").in_use == 1 and "Set aside" not in capsys.readouterr().err
+    assert (
+        update("run").in_use == 1 and "No longer set aside: 'Anna Berg'" in capsys.readouterr().err
+    )
     assert "Anna Berg" in load("run", beam_size=100).predict([picture])[0].tags
+
+
+def test_the_audit_leaves_those_tags_alone_too(library):
+    doubted = {each.label for each in audit("run") if each.kind == "mismatch"}
+    assert doubted.isdisjoint({"keepers", "Anna Berg", "People|Omar"})
+
+
+def test_a_level_of_a_pictures_own_hierarchy_is_not_new_to_it(library, capsys):
+    write_keywords("photos/scene200.png", ["Shapes|Circle"])
+    assert (
+        main(["predict", "run", "photos/scene200.png", "--new-only", "--top", "50", "--json"]) == 0
+    )
+    found = json.loads(capsys.readouterr().out)["tags"]
+    assert "square" in found and "circle" not in found
 
 
 def test_training_names_the_tags_that_it_sets_aside_or_would_merge(library, capsys):

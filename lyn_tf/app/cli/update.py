@@ -66,4 +66,6 @@ def _verdict(done: Updated) -> str:
         )
     text = f"Model {done.in_use} is in use"
     text += f", and exported to {printable(str(done.export))}." if done.export else "."
+    if (told := done.comparison) and told.after[told.metric] < told.before[told.metric]:
+        text += " Its score is lower, but within chance on these images." * (not told.is_worse)
     return text + f" To go back, give --use {done.earlier}." * (done.earlier != done.in_use)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from lyn_tf.collection.decisions import BY_EDIT, Decisions
 from lyn_tf.collection.last_seen import ANSWER, MACHINE
 from lyn_tf.collection.offering import Offering
+from lyn_tf.collection.syntax import covered
 from lyn_tf.data import Example
 from lyn_tf.data.meaning import folded, spaced
 from lyn_tf.data.tasks import TASKS
@@ -95,6 +96,8 @@ class Wisher:
         suggested = [each for each in suggested if not self._offering.is_unwanted(each.text)]
         suggested = suggested[: None if self._is_tagging else 1]
         kept = known | {key(label.text) for label in suggested}
+        if self._is_tagging:
+            kept = kept.union(*map(covered, [*example.annotations, *(x.text for x in labels)]))
 
         def withdraws(text: str, origin: str | None) -> bool:
             if key(text) in no or key(text) in yes or origin != MACHINE:

@@ -97,17 +97,19 @@ function showSameTags(pairs) {
   $("same-button").hidden = !pairs.length;
   Object.assign($("same-count"), { hidden: !undecided, textContent: number(undecided) });
   $("same-list").replaceChildren(...pairs.map(([label, image, value]) => {
-    const choice = (text, merges) => element("button", {
+    const choice = (text, disabled, ...entries) => element("button", {
       ariaLabel: `${text}: ${label} and ${image}`,
-      disabled: value === merges,
+      disabled,
       onclick: () => enqueue(async () => {
-        await record(`${merges ? "merged" : "kept apart"} “${label}”`, [entry("same", { image, label }, merges)])
-          .catch((error) => { $("same").close(); throw error; });
+        await record(`decided on “${label}” and “${image}”`, entries).catch((error) => { $("same").close(); throw error; });
         await state.view.reload();
       }),
     }, text);
+    const same = (merges) => entry("same", { image, label }, merges);
     return element("li", {}, element("span", {}, `${label} → ${image}`),
-      choice(value ? "Merged" : "Merge", true), choice(value === false ? "Kept apart" : "Keep apart", false));
+      choice(value ? "Merged" : "Merge", value === true, same(true)),
+      choice("Other way", false, same(null), entry("same", { image: label, label: image }, true)),
+      choice(value === false ? "Kept apart" : "Keep apart", value === false, same(false)));
   }));
 }
 

@@ -25,8 +25,13 @@ _PEOPLE = re.compile(
 
 
 def tags_aside(tags: Tags, dataset: Dataset, known: Evidence, space: Space) -> np.ndarray:
-    """For each tag, one of `REASONS`, or 0. If no tag would be left, none is set aside."""
-    aside = UNPREDICTABLE * unpredictable(known, space).astype(np.int8)
+    """For each tag, one of `REASONS`, or 0. If no tag would be left, none is set aside.
+
+    Data that gives its splits is a benchmark, whose every tag is there to be predicted.
+    """
+    aside = np.zeros(len(tags), np.int8)
+    if not dataset.has_splits:
+        aside[unpredictable(known, space)] = UNPREDICTABLE
     people, wanted = set(map(folded, dataset.people)), set(dataset.wanted)
     for place, tag in enumerate(map(folded, tags.forms)):
         if tag in wanted:
