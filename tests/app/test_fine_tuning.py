@@ -95,6 +95,8 @@ def test_training_evaluation_prediction_and_the_export_see_the_same_features(tag
     np.testing.assert_allclose(run.training_vectors()[0], rows[0, 0], atol=1e-2)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_run_that_is_stopped_while_it_tunes_ends_the_same(tagger, monkeypatch, capsys):
     config, fitted = tagger
     config, step = (

@@ -33,6 +33,8 @@ y = "precision_at_5"
 """
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_grid_gives_its_table_and_plots_and_skips_what_is_finished(capsys):
     Path("grid.toml").write_text(GRID)
     assert main(["run", "grid.toml", "--method", "frequency"]) == 0

@@ -96,6 +96,8 @@ def test_evaluate_agrees_with_score_and_with_scoring_every_pair(tiny, capsys):
     assert metrics["nll"] == pytest.approx(own / sum(map(len, pool)), rel=1e-5)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_other_decoding_is_a_new_version_of_the_export(tiny):
     shutil.copytree(tiny.export.parent, "versions")
     assert export(tiny, "versions") == Path("versions/1")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, assert_same_state, events, flags, prepared
+from helpers import TINY, assert_same_state, events, flags, load_as_exported, prepared
 from published import write_deep_siglip
 from servers import free_ports
 
@@ -109,7 +109,7 @@ def test_two_workers_match_one_through_a_kill_and_a_stop():
     assert [step for step, _ in events("chief/run")["validation/nll"]] == [6, 12, 18]
     image = [scene("new").draw()]
     served = load("chief/saved_models/run").predict(image)
-    assert served[0].captions == load(alone).predict(image)[0].captions
+    assert served[0].captions == load_as_exported(alone).predict(image)[0].captions
 
 
 @pytest.mark.slow

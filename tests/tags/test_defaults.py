@@ -100,6 +100,8 @@ def test_a_keyword_of_held_out_pictures_alone_can_be_suggested(library):
     assert evaluate("run")["images"] == len(library.splits.names["test"])
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_every_caption_trains_the_model_in_use_unless_the_data_has_splits():
     captions = {name: own[0] for name, own in write_scenes(Path("set"), 30).items()}
     small = {"data": "set", "encoder": "builtin", "export": False, "units": 8, "epochs": 1}
@@ -205,6 +207,8 @@ def test_predictions_that_were_pasted_into_a_table_are_no_references():
     assert evaluate(run) == before
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_one_more_labelled_picture_gets_no_model_refused(library):
     for number in (1, 2, 3):
         name = f"scene{200 + number}.png"
