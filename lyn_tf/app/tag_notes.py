@@ -18,8 +18,8 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
     if run.config.tagger != LINEAR:
         return
     earlier = material.run.shipped() if run.update else None
-    told = _aside(earlier) if earlier else {}
-    aside = {tag: why for tag, why in _aside(job.run).items() if tag not in told}
+    told, now = _aside(earlier) if earlier else {}, _aside(job.run)
+    aside = {tag: why for tag, why in now.items() if tag not in told}
     for reason in REASONS.values():
         if tags := [repr(tag) for tag, why in aside.items() if why == reason]:
             say(f"Set aside and never suggested, {reason}: {_some(tags)}.")
@@ -28,11 +28,11 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
             f"To bring a tag back, open *Never suggest* in `lyn review {run.path}`. If it is only "
             f"on the wrong pictures, `lyn audit {run.path}` may find those."
         )
-    if back := [repr(x) for x in told if x in job.run.tags.ids and x not in _aside(job.run)]:
+    if back := [repr(x) for x in told if x in job.run.tags.ids and x not in now]:
         say(f"No longer set aside: {_some(back)}.")
 
     known, decisions = evidence_of(job.run, job.run.tags, job.train), material.decisions
-    pairs = same_tags(job.run.tags, known, job.word_vectors, _aside(job.run))
+    pairs = same_tags(job.run.tags, known, job.word_vectors, now)
     pairs = [pair for pair in pairs if not (decisions and decisions.settles(*pair))]
     pairs = [pair for pair in pairs if not (earlier and set(pair) <= earlier.tags.ids.keys())]
     if pairs:

@@ -15,8 +15,8 @@ from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Dataset
 from lyn_tf.data.meaning import speller
 from lyn_tf.data.text import Tags
-from lyn_tf.review.audit.duplicates import CANDIDATES, duplicates
-from lyn_tf.review.audit.evidence import centered
+from lyn_tf.methods.likeness import CANDIDATES, centered
+from lyn_tf.review.audit.duplicates import duplicates
 from lyn_tf.review.audit.finding import Finding
 from lyn_tf.review.audit.labels import Names, audit_captions, audit_tags
 from lyn_tf.review.audit.spelling import TagList

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lyn_tf.data import SPLITS, Example
-from lyn_tf.methods.likeness import CANDIDATES, alike_pairs
+from lyn_tf.methods.likeness import alike_pairs
 from lyn_tf.review.audit.finding import Finding
-
-__all__ = ["CANDIDATES", "duplicates"]
 
 LEAST_CORRELATION = 0.8  # of the pixels; with less, it is another frame and no copy
 WITHIN_A_SPLIT = 0.5  # multiplies the score, because such a copy flatters no evaluation
