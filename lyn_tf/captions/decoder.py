@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from lyn_tf.captions.text import Text
 from lyn_tf.captions.word_prior import WordPrior
 from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import Batch, log_sum_exp, pad_rows
@@ -36,10 +37,15 @@ class Decoder(ImageModel):
     blind = False  # whether it sees no image, and so must retrieve no captions by one
     most_ranked = math.inf  # the pairs of image and caption that it can score in fair time
     samples, rows_at_once = 150, 3000  # the samples that MBR takes, and the captions of a batch
+    scored_at_once = 256  # labels
 
     def frozen_variables(self) -> list[tf.Variable]:
         """The variables that an export needs, though no checkpoint holds them."""
         return []
+
+    def text(self, vocabulary: Vocabulary) -> Text:
+        """How it spells. By default its tokens are the words of the run's `vocabulary`."""
+        return Text(vocabulary)
 
     @classmethod
     def defaults(cls, images: int, word_prior: bool) -> dict[str, Any]:

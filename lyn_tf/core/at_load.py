@@ -50,6 +50,10 @@ def at_load(compute: Callable[..., tf.Tensor], *arguments: Any) -> tf.Tensor:
     return compute(*arguments) if initializer is None else initializer.read(compute, *arguments)
 
 
+def is_exporting() -> bool:
+    return _initializer.get() is not None
+
+
 @contextmanager
 def exporting() -> Iterator[Initializer]:
     """What is traced meanwhile works only in a SavedModel that holds the initializer."""

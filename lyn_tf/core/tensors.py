@@ -105,6 +105,8 @@ def look_up(texts: tf.Tensor, ids: Mapping[str, int]) -> tf.Tensor:
     def hashed(strings: tf.Tensor | list[bytes]) -> tf.Tensor:
         return tf.strings.to_hash_bucket_fast(strings, 2**62)
 
+    if not ids:
+        return tf.fill(tf.shape(texts), -1)
     with tf.init_scope():
         keys = hashed([text.encode(errors="replace") for text in ids]).numpy()
     order, wanted = np.argsort(keys), hashed(texts)

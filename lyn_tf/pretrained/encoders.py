@@ -66,6 +66,7 @@ class Encoder:
     encode: Callable[[tf.Tensor], tf.Tensor]
     variables: list[tf.Variable] = field(default_factory=list)
     tower: ImageTower | None = None  # if it can be cut in two
+    regions_from: "Encoder | None" = None  # another, whose output takes the place of the regions
 
 
 def stored_key(saved: dict[str, Any]) -> EncoderKey:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantize_kernel
+from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantized
 from lyn_tf.pretrained.siglip import ImageTower, TextModel
 
 AnyTower = ImageTower | TextModel
@@ -31,20 +31,16 @@ def network(
     tower: AnyTower, read: Callable[[], Arrays], precision: str, shape: tuple[int, ...], *cut: Any
 ) -> Ready:
     """`shape` is that of the inputs that 8-bit products take at once. `cut` goes to the tower."""
-
-    def run(weights: Mapping[str, Any], inputs: tf.Tensor) -> tf.Tensor:
-        layers = tower.layers(weights, "float32" if precision == INT8 else precision)
-        return tower(layers, inputs, *cut)
-
     if precision == INT8:
-        return Int8Network(run, read, shape), []
+        return Int8Network(lambda weights, x: tower(tower.layers(weights), x, *cut), read, shape), []
     values: dict[str, np.ndarray | tf.Tensor] = {}
     for name, array in read().items():
         if not is_kernel(name, array):
             values[name] = array
         elif tower.is_rounded:
-            values[name], values[name.removesuffix("weight") + "scale"] = quantize_kernel(array)
+            values |= quantized(name, array)
         else:
             values[name] = tf.cast(array, precision)
     variables = {name: tf.Variable(value, trainable=False) for name, value in values.items()}
-    return partial(run, variables), list(variables.values())
+    layers = tower.layers(variables, precision)
+    return lambda inputs: tower(layers, inputs, *cut), list(variables.values())

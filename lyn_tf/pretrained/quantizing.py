@@ -31,6 +31,12 @@ def quantize_kernel(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(kernel / scale[:, None]).astype(np.int8), scale
 
 
+def quantized(name: str, kernel: np.ndarray) -> Arrays:
+    """The kernel `NAME.weight` in 8 bits, with its `NAME.scale`, as `Layers` takes them."""
+    names = name, name.removesuffix("weight") + "scale"
+    return dict(zip(names, quantize_kernel(kernel), strict=True))
+
+
 class Int8Network:
     """Runs a network with 8-bit products. Each row of a product's input gets a scale of its own.
 

@@ -31,3 +31,17 @@ def rows_of(output: tf.Tensor) -> tf.Tensor:
     if whole is None:
         whole = tf.reduce_mean(regions, axis=1, keepdims=True)
     return tf.concat([whole, regions], axis=1)
+
+
+def with_regions(rows: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
+    """Row 0 of `rows`, and then `tokens` of any shape, laid out in rows of that width."""
+    size, width = math.prod(tokens.shape[1:]), rows.shape[2]
+    flat = tf.pad(tf.reshape(tokens, [-1, size]), [[0, 0], [0, -size % width]])
+    return tf.concat([rows[:, :1], tf.reshape(flat, [-1, math.ceil(size / width), width])], 1)
+
+
+def tokens_in(regions: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
+    """Undoes `with_regions`. Too few regions, as those of a refused input, are filled up."""
+    size, flat = math.prod(shape), tf.reshape(regions, [tf.shape(regions)[0], -1])
+    flat = tf.pad(flat[:, :size], [[0, 0], [0, tf.maximum(size - tf.shape(flat)[1], 0)]])
+    return tf.reshape(tf.cast(flat, tf.float32), [-1, *shape])

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+import ml_dtypes  # noqa: F401  (it teaches NumPy the bfloat16 of published weights)
 import numpy as np
 import tensorflow as tf
 from safetensors import safe_open
@@ -34,6 +35,7 @@ _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
 @dataclass(frozen=True)
 class Tower:
     modality: ClassVar[str]  # as the publisher's files name it
+    within: ClassVar[str] = ""  # what comes before that in the names of its weights
     file: Path
     config: Mapping[str, Any]
     is_rounded: bool = field(default=False, kw_only=True)  # to 8 bits, whatever its products have
@@ -72,7 +74,7 @@ class Tower:
         return shaped_like(asking, layers.product(mixed, f"{name}.out_proj"))
 
     def _read(self, starts: Collection[str]) -> Arrays:
-        prefix = f"{self.modality}_model."
+        prefix = f"{self.within}{self.modality}_model."
         wanted = tuple(prefix + start for start in starts)
         with safe_open(self.file, "np") as file:
             names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
@@ -111,9 +113,9 @@ class ImageTower(Tower):
         x = tf.ensure_shape(x, [None, *self.tokens_shape])
         for number in range(self.depth)[start:stop]:
             x = self._block(layers, x, number)
-        if stop is not None:
-            return x
-        x = layers.layer_norm(x, "post_layernorm")
+        return self._head(layers, layers.layer_norm(x, "post_layernorm")) if stop is None else x
+
+    def _head(self, layers: Layers, x: tf.Tensor) -> tf.Tensor:
         probe = tf.broadcast_to(layers.weights["head.probe"], [tf.shape(x)[0], 1, x.shape[2]])
         pooled = self._attention(layers, probe, x, "head.attention")
         normed = layers.layer_norm(pooled, "head.layernorm")
@@ -123,12 +125,16 @@ class ImageTower(Tower):
     def arrays(self, start: int | None = None, stop: int | None = None) -> Arrays:
         """The weights of a part. Every kernel is a matrix."""
         starts = [f"encoder.layers.{number}." for number in range(self.depth)[start:stop]]
-        starts += ["embeddings."] * (start is None) + ["post_layernorm", "head"] * (stop is None)
+        starts += ["embeddings."] * (start is None) + ["post_layernorm"] * (stop is None)
         arrays = self._read(starts)
         if start is None:
             kernel = arrays[f"{_PATCHES}.weight"]
             arrays[f"{_PATCHES}.weight"] = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
-        for kind in ("weight", "bias") if stop is None else ():  # the head has three in one array
+        return arrays | (self._head_arrays() if stop is None else {})
+
+    def _head_arrays(self) -> Arrays:
+        arrays = self._read(["head"])
+        for kind in ("weight", "bias"):  # it has three in one array
             parts = np.split(arrays.pop(f"head.attention.in_proj_{kind}"), 3)
             arrays |= {
                 f"head.attention.{x}_proj.{kind}": p for x, p in zip("qkv", parts, strict=True)

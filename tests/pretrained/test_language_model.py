@@ -21,7 +21,7 @@ def assert_as_keras_hub(name, preset, within):
     rest, _ = model(inputs[:, 3:], np.ones((2, 6), bool), cache.layers)
     np.testing.assert_allclose(rest, np.concatenate(expected[:, 3:]), atol=within, rtol=within)
     for place in range(3, 9):
-        last, cache = model.step(inputs[:, place], [0, 1], cache, lambda layer, rows: rows)
+        last, cache = model.step(inputs[:, place], [0, 1], cache)
     np.testing.assert_allclose(last, expected[:, 8], atol=within, rtol=within)
 
 
@@ -40,7 +40,7 @@ def test_sequences_that_branch_and_end_share_a_cache_that_forgets_what_none_has(
     cache = model.start(model.embeddings[ids])
     for parents in ([0, 0, 0, 1, 2, 2], [2, 0, 2, 3, 5], [1, 0, 4, 4, 4], [3, 3]):
         ids = np.c_[ids[parents], rng.integers(len(model.embeddings), size=len(parents))]
-        last, cache = model.step(model.embeddings[ids[:, -1]], parents, cache, lambda _, x: x)
+        last, cache = model.step(model.embeddings[ids[:, -1]], parents, cache)
         whole, _ = model(model.embeddings[ids], ids >= 0)
         np.testing.assert_allclose(last, whole[ids.shape[1] - 1 :: ids.shape[1]], atol=1e-4)
     groups, _, tokens, _ = cache.layers[0].shape

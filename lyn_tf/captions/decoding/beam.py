@@ -49,7 +49,7 @@ class BeamSearch:
             places = tf.cast(tf.where(going), tf.int32)
             history = tf.gather_nd(tokens, places)
             log_probabilities, state = step(places[:, 0], history[:, -1], rows, state)
-            log_probabilities = rules.without_repeats(log_probabilities, history)
+            log_probabilities = rules.without_barred_words(log_probabilities, history)
 
             # A beam offers its end and K words. A finished beam offers only itself.
             own = tf.scatter_nd(places, tf.range(tf.shape(places)[0]) + 1, [images, beams]) - 1

@@ -21,7 +21,16 @@ _PASSES = (
 
 
 def parse(texts: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
-    """Text [B] to ids [B, T], with the end token and then padding.
+    """Text [B] to ids [B, T], with the end token and then padding."""
+    return with_end(word_ids(texts, vocabulary))
+
+
+def with_end(ids: tf.RaggedTensor) -> tf.Tensor:
+    return tf.concat([ids, tf.fill([ids.nrows(), 1], END)], 1).to_tensor()
+
+
+def word_ids(texts: tf.Tensor, vocabulary: Vocabulary, *, tells_apart: bool = False) -> tf.RaggedTensor:
+    """Each text's words. If it `tells_apart` unknown ones, they get a hash past the vocabulary.
 
     It follows `Vocabulary.encode` on ordinary sentences, but not through all of the Treebank's
     rules for abbreviations, addresses and the like, which stock ops cannot express.
@@ -41,8 +50,8 @@ def parse(texts: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
         rewritten = tf.where(look_up(pieces.values, known) < 0, rewritten, pieces.values)
         pieces = pieces.with_values(tf.strings.split(rewritten)).merge_dims(1, 2)
     ids = look_up(pieces.values, known)
-    words = pieces.with_values(tf.where(ids < 0, UNKNOWN, ids))
-    return tf.concat([words, tf.fill([tf.size(texts), 1], END)], 1).to_tensor()
+    hashes = tf.cast(tf.strings.to_hash_bucket_fast(pieces.values, 2**30), tf.int32)
+    return pieces.with_values(tf.where(ids < 0, len(vocabulary) + hashes if tells_apart else UNKNOWN, ids))
 
 
 def render(tokens: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:

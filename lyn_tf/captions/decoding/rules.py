@@ -32,18 +32,25 @@ class Rules:
     open_words: tuple[int, ...] = ()
     repeatable: tuple[int, ...] | None = None
 
+    @property
+    def max_tokens(self) -> int:
+        return self.max_length
+
     def may_go_on(self, history: tf.Tensor) -> tf.Tensor:
-        return tf.shape(history)[1] <= self.max_length
+        return tf.shape(history)[1] <= self.max_tokens
+
+    def words_in(self, history: tf.Tensor) -> tf.Tensor:
+        return tf.shape(history)[1] - 1
 
     def may_end(self, history: tf.Tensor) -> tf.Tensor:
         """At `max_length` a caption must end, whatever its last word."""
-        long_enough = tf.shape(history)[1] > self.min_length
+        long_enough = self.words_in(history) >= self.min_length
         if not self.open_words:
             return long_enough
         is_open = tf.reduce_any(history[:, -1:] == self.open_words, 1)
         return long_enough & ~(is_open & self.may_go_on(history))
 
-    def without_repeats(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
+    def without_barred_words(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
         if not self.no_repeat and self.repeatable is None:
             return log_probabilities
         return _without(log_probabilities, self._repeats(history))
@@ -55,8 +62,7 @@ class Rules:
         )
         barred = (tokens != END) | ~tf.reshape(self.may_end(history), [-1, 1])
         barred = tf.broadcast_to(barred, [tf.shape(history)[0], tf.size(tokens)])
-        places = tf.concat([tf.cast(tf.where(barred), tf.int32), self._repeats(history)], 0)
-        return _without(log_probabilities, places)
+        return _without(self.without_barred_words(log_probabilities, history), tf.where(barred))
 
     def _repeats(self, history: tf.Tensor) -> tf.Tensor:
         """The pairs of row and word that would be a repeat."""

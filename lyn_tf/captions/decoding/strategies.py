@@ -36,10 +36,11 @@ def strategy_of(run: Run, decoder: Decoder) -> tuple[Strategy, list[tf.Variable]
     clean_endings = not plain if config.clean_endings is None else config.clean_endings
     images, corpus = training_corpus(run) if clean_endings or not plain else (np.arange(0), [])
     rules = _rules(run, corpus, clean_endings, careful=config.no_repeat is None and not plain)
+    rules = decoder.text(run.vocabulary).rules(rules)
     search = BeamSearch(
         config.beam_size, rules, config.length_penalty, config.beam_groups, config.diversity
     )
-    sampler = Sampler(config.max_length, config.temperature, config.top_k, config.top_p, rules)
+    sampler = Sampler(rules.max_tokens, config.temperature, config.top_k, config.top_p, rules)
     if plain:
         return search, []
     if config.decoding == "sample":

@@ -8,6 +8,7 @@ Shapes: B images, P tokens.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import NO_DROPOUT, Batch, Dropout, as_written
 from lyn_tf.data.text import END, PAD, START, Vocabulary
-from lyn_tf.pretrained.language_families import Adapter
+from lyn_tf.pretrained.language_families import Adapters
 from lyn_tf.pretrained.language_model import load_language_model
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
@@ -43,14 +44,14 @@ class PretrainedDecoder(Decoder):
         self,
         *,
         language_model: str,
+        revision: str | None = None,
         retrieves: bool = True,
         precision: str = "float32",
         **sizes: Any,
     ) -> None:
         """`precision` is the language model's. The learned parts are small, and use float32."""
         super().__init__("PretrainedDecoder", **sizes)
-        self.language = load_language_model(language_model, precision)
-        self.language_name = language_model
+        self.language = load_language_model(language_model, precision, revision)
         words, width, inner = self.words, self.width, self.language.width
         self.word_prior, self.prompt = WordPrior(words, width, inner), Prompt(width, retrieves)
         self.word_prior.gate_bias.assign([1.0])
@@ -76,14 +77,10 @@ class PretrainedDecoder(Decoder):
     @classmethod
     def options(cls, config: Config, compute: Compute) -> dict[str, Any]:
         options = {"language_model": config.language_model, "retrieves": config.neighbors > 0}
-        return options | {"precision": compute.precision}
+        return options | {"revision": config.language_revision, "precision": compute.precision}
 
     def frozen_variables(self) -> list[tf.Variable]:
-        if not np.array_equal(self.digest.numpy(), self.language.digest):
-            raise LynError(
-                f"the language model {self.language_name!r} now has other weights than the run was "
-                "trained with: put back that version, or train into a new --out"
-            )
+        self.language.require_digest(self.digest.numpy())
         return list(self.language.weights.values())
 
     def adapt_words(
@@ -100,7 +97,7 @@ class PretrainedDecoder(Decoder):
         tokens[PAD] = [language.first_token]  # it opens the prompt
         tokens[START] = tokens[END] = language.tokenize(".")
         self.word_inputs.assign(np.stack([language.embeddings[own].mean(0) for own in tokens]))
-        self.word_outputs.assign(language.embeddings[[own[0] for own in tokens]])
+        self.word_outputs.assign(language.output_embeddings[[own[0] for own in tokens]])
         # A word that comes from the run of --init-from keeps the bias that it learned there.
         is_split, bias = np.array([len(own) > 1 for own in tokens]), self.output_bias.numpy()
         first = FREQUENCY_WEIGHT * bias - SPLIT_WORD_COST * is_split
@@ -121,7 +118,7 @@ class PretrainedDecoder(Decoder):
         image, places = tf.repeat(tf.range(shape[0]), shape[1]), tf.cast(tf.where(mask), tf.int32)
         inputs, owner = self._inputs(tokens, tf.gather(first, image)[:, None]), places[:, 0]
         prompt = tuple(tf.gather(part, image) for part in prompts.layers)
-        rows, _ = self.language(inputs, real, prompt, self._adapter(owner, drop))
+        rows, _ = self.language(inputs, real, prompt, _Bottlenecks(self, owner, drop))
         logits = self._logits(context, rows, owner, drop)
         return unpacked(token_losses(logits, tf.gather_nd(labels, places)), places, shape)
 
@@ -139,20 +136,12 @@ class PretrainedDecoder(Decoder):
         self, context: Any, image: tf.Tensor, tokens: tf.Tensor, parents: tf.Tensor, state: Any
     ) -> tuple[tf.Tensor, Any]:
         inputs = self._inputs(tokens, tf.gather(context[0], image))
-        rows, state = self.language.step(inputs, parents, state, self._adapter(image, NO_DROPOUT))
+        rows, state = self.language.step(inputs, parents, state, _Bottlenecks(self, image, NO_DROPOUT))
         return self._logits(context[1:], rows, image, NO_DROPOUT), state
 
     def _inputs(self, tokens: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
         opening = tf.cast(tokens == START, tf.float32)[..., None] * first
         return tf.gather(self.word_inputs.value, tokens) + opening
-
-    def _adapter(self, image: tf.Tensor, drop: Dropout) -> Adapter:
-        def adapter(layer: int, rows: tf.Tensor) -> tf.Tensor:
-            size = tf.stop_gradient(tf.sqrt(tf.reduce_mean(tf.square(rows), 1, keepdims=True)))
-            hidden = drop.by_image(tf.nn.relu(rows @ self.down[layer] / size), image)
-            return rows + (ADAPTER_GAIN * size * hidden) @ self.up[layer]
-
-        return adapter
 
     def _logits(self, context: Any, rows: tf.Tensor, image: tf.Tensor, drop: Dropout) -> tf.Tensor:
         """From the language model's outputs, [P, width]."""
@@ -161,3 +150,15 @@ class PretrainedDecoder(Decoder):
         hidden = drop.by_image(tf.clip_by_value(rows, -3.0, 3.0), image)  # GPT-2 has huge outliers
         logits += tf.matmul(hidden @ self.hidden_kernel, texts, transpose_b=True)
         return logits + self.word_prior.gate(hidden) * tf.gather(scores, image)
+
+
+@dataclass(frozen=True)
+class _Bottlenecks(Adapters):
+    decoder: PretrainedDecoder
+    image: tf.Tensor
+    drop: Dropout
+
+    def after_layer(self, layer: int, rows: tf.Tensor) -> tf.Tensor:
+        size = tf.stop_gradient(tf.sqrt(tf.reduce_mean(tf.square(rows), 1, keepdims=True)))
+        hidden = self.drop.by_image(tf.nn.relu(rows @ self.decoder.down[layer] / size), self.image)
+        return rows + (ADAPTER_GAIN * size * hidden) @ self.decoder.up[layer]

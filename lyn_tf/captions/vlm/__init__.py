@@ -1,0 +1,1 @@
+"""The decoder that starts from a vision-language model."""

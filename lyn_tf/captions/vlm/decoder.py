@@ -1,0 +1,92 @@
+"""A decoder that already relates pictures to sentences, and learns only the user's way of writing.
+
+It is a frozen SmolVLM with low-rank adapters (Hu et al. 2022). They act on the caption's tokens
+alone, so no gradient passes through the picture's, which are five times as many. They start at
+zero, so that with no training it writes as the published model does.
+
+Shapes: B images, G labels an image, T tokens a label, P tokens.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from lyn_tf.captions.decoder import Decoder, token_losses, unpacked
+from lyn_tf.captions.text import Text
+from lyn_tf.captions.vlm.reader import load_reader
+from lyn_tf.captions.vlm.subwords import Subwords
+from lyn_tf.core.runtime import Compute
+from lyn_tf.core.tensors import NO_DROPOUT, Batch, Dropout, as_written
+from lyn_tf.data.text import START, Vocabulary
+from lyn_tf.pretrained.language_families import Adapters
+from lyn_tf.pretrained.smolvlm import SmolVlm
+from lyn_tf.runs.config import Config
+
+RANK = 8
+GAIN = 2.0
+ADAPTED = ("attn.in", "attn.out", "mlp.out")
+
+
+class VlmDecoder(Decoder):
+    samples, rows_at_once, scored_at_once, most_ranked = 24, 192, 40, 2500
+
+    def __init__(self, *, model: SmolVlm, precision: str = "float32", **sizes: Any) -> None:
+        """`precision` is the language model's. The adapters are small, and use float32."""
+        super().__init__("VlmDecoder", **sizes)
+        self.reader = load_reader(model, precision)
+        language = self.reader.language
+        self.digest = self._weight("digest", language.digest, False)
+        shapes = {k: v for k, v in language.network.adaptable.items() if k.endswith(ADAPTED)}
+        self.down = {k: self._kernel(f"{k}.down", inputs, RANK) for k, (inputs, _) in shapes.items()}
+        self.up = {k: self._weight(f"{k}.up", np.zeros((RANK, n))) for k, (_, n) in shapes.items()}
+        self.built = True
+
+    @classmethod
+    def options(cls, config: Config, compute: Compute) -> dict[str, Any]:
+        model = SmolVlm(config.language_model, config.language_revision)
+        return {"model": model, "precision": compute.precision}
+
+    def text(self, vocabulary: Vocabulary) -> Text:
+        return Subwords(vocabulary, self.reader.pairs)
+
+    def frozen_variables(self) -> list[tf.Variable]:
+        self.reader.language.require_digest(self.digest.numpy())
+        return self.reader.variables
+
+    @as_written
+    def call(self, batch: Batch, training: bool = False) -> Batch:
+        """α is the root of the model's own probability of the token, given this picture."""
+        labels, mask, shape = batch["labels"], batch["label_mask"], tf.shape(batch["labels"])
+        before = tf.pad(labels[..., :-1], [[0, 0], [0, 0], [1, 0]], constant_values=START)
+        tokens, real = (tf.reshape(part, [-1, shape[2]]) for part in (before, mask))
+        image, places = tf.repeat(tf.range(shape[0]), shape[1]), tf.cast(tf.where(mask), tf.int32)
+        prompts = tuple(tf.gather(x, image) for x in self.reader.prompts(batch["regions"]).layers)
+        adapters = _LowRank(self, places[:, 0], Dropout.of(batch, self.dropout if training else 0))
+        rows, _ = self.reader.language(self.reader.embed(tokens), real, prompts, adapters)
+        losses = token_losses(self.reader.logits(rows), tf.gather_nd(labels, places))
+        return unpacked(losses | {"visual": tf.exp(-losses["loss"] / 2)}, places, shape)
+
+    def start(self, batch: Batch) -> tuple[Any, Any]:
+        return (), self.reader.prompts(batch["regions"])
+
+    def step(
+        self, context: Any, image: tf.Tensor, tokens: tf.Tensor, parents: tf.Tensor, state: Any
+    ) -> tuple[tf.Tensor, Any]:
+        adapters = _LowRank(self, image, NO_DROPOUT)
+        rows, state = self.reader.language.step(self.reader.embed(tokens), parents, state, adapters)
+        return self.reader.logits(rows), state
+
+
+@dataclass(frozen=True)
+class _LowRank(Adapters):
+    decoder: VlmDecoder
+    image: tf.Tensor
+    drop: Dropout
+
+    def after_product(self, name: str, inputs: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        if name not in self.decoder.down:
+            return outputs
+        low = self.drop.by_image(tf.cast(inputs, tf.float32) @ self.decoder.down[name], self.image)
+        return outputs + (GAIN * low) @ self.decoder.up[name]
