@@ -115,3 +115,34 @@ def write_language_model(folder, kind="gpt2", seed=0):
     tokenizer = {"version": "1.0", "added_tokens": [], "pre_tokenizer": by_byte, "model": model}
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     return str(folder)
+
+
+def write_smolvlm(folder):
+    """The Llama above, with an output layer of its own, and a tower that gives it four tokens."""
+    tower = Path(write_deep_siglip(f"{folder}-tower", depth=1, width=8))
+    folder, rng = Path(write_language_model(folder, "llama")), np.random.default_rng(1)
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    vocabulary = tokenizer["model"]["vocab"]
+    for byte in ":-\N{LATIN CAPITAL LETTER C WITH DOT ABOVE}":
+        vocabulary[byte] = len(vocabulary)
+    names = ["<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    tokenizer["added_tokens"] = [
+        {"id": n, "content": name, "special": True} | flags
+        for n, name in enumerate(names, len(vocabulary))
+    ]
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+    own, seeing = (load_file(each / "model.safetensors") for each in (folder, tower))
+    arrays = {name.replace("model.", "model.text_model."): array for name, array in own.items()}
+    arrays |= {f"model.{k}": v for k, v in seeing.items() if "vision" in k and "head" not in k}
+    table = (len(vocabulary) + len(names), 16)
+    shapes = {"model.text_model.embed_tokens.weight": table, "lm_head.weight": table}
+    shapes["model.connector.modality_projection.proj.weight"] = (16, 32)
+    arrays |= {name: rng.normal(0, 0.5, shape).astype("f") for name, shape in shapes.items()}
+    save_file(arrays, folder / "model.safetensors")
+    text, vision = (json.loads((each / "config.json").read_text()) for each in (folder, tower))
+    config = {"model_type": "idefics3", "scale_factor": 2, "text_config": text}
+    config["vision_config"] = vision["vision_config"]
+    (folder / "config.json").write_text(json.dumps(config))
+    return str(folder)

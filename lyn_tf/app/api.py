@@ -30,6 +30,7 @@ from lyn_tf.runs.config import Config
 from lyn_tf.runs.inputs import (
     capped,
     check_name,
+    is_too_few,
     read_whole,
     require_split,
     require_training_data,
@@ -93,7 +94,8 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
     material = Material(run, dataset, collection.decisions if collection else None)
     for note in dataset.notes:
         say(note)
-    require_training_data(material.seen)
+    if not is_too_few(material.seen, config):
+        require_training_data(material.seen)
     with run.claim():
         import_tensorflow(config.onednn)
         from lyn_tf.pretrained import encoding
@@ -119,8 +121,11 @@ def train_and_validate(
 ) -> dict[str, Any]:
     """Trains, or resumes, and gives the chief the validation scores."""
     from lyn_tf.app import preparing
+    from lyn_tf.app.as_published import leave_as_published
     from lyn_tf.app.tag_notes import tell_of_tags
 
+    if not objective and leave_as_published(run, source, material, cluster):
+        return {}
     if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
         check(run.config, material.seen)
     job, material = preparing.prepare(run, source, material, cluster, objective)

@@ -29,7 +29,11 @@ def lacks_own_scores(run: Run) -> bool:
     """Whether the run's export would be a model of its own that has not been scored."""
     exported = run.as_exported()
     is_another = exported.withholds_examples and not why_no_export(run)
-    return is_another and not exported.scores_of(exported.model_digest())
+    return (
+        is_another
+        and bool(run.training_examples)
+        and not exported.scores_of(exported.model_digest())
+    )
 
 
 def export_if_asked(run: Run, source: "EncoderSource | None") -> Path | None:

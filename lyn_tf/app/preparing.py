@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from types import ModuleType
 
+from lyn_tf.app.planning import forecast, planned
 from lyn_tf.app.regrouping import burst_splits
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.core.console import say
@@ -21,7 +22,6 @@ from lyn_tf.methods.job import Job
 from lyn_tf.pretrained.encoding import compute_of, encode, encode_readable
 from lyn_tf.pretrained.extraction import Encoded, digest_of
 from lyn_tf.pretrained.source import EncoderSource
-from lyn_tf.pretrained.text_tower import has_text_tower
 from lyn_tf.pretrained.word_vectors import word_vectors
 from lyn_tf.runs import Description, Run
 from lyn_tf.runs.choice import what_auto_picked
@@ -29,7 +29,6 @@ from lyn_tf.runs.holding_out import identified, inputs_digest, splits_of, was_gi
 from lyn_tf.runs.inputs import require_split
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
-from lyn_tf.runs.resolver import Facts, resolve
 from lyn_tf.tags.labels import with_extra_tags
 from lyn_tf.tags.linear.untagged import untagged_sample
 from lyn_tf.transfer.loop import is_better
@@ -61,14 +60,17 @@ def prepare(
     is_the_same = run.exists() and was_given(run, dataset, run)  # though its metadata may be new
     _check_before_encoding(run, examples, dataset, is_the_same)
     if not run.exists():
-        run.config = resolve(run.config, _facts(dataset, source, objective))
+        run.config = planned(run.config, dataset, source, objective)
         fine_tuning_stage.check(run.config, source)
     config = run.config
+    if not run.is_finished() and (told := forecast(config, dataset)):
+        say(told)
     if source and (is_tuning := fine_tuning_stage.is_due(run, cluster)):
         fine_tuning_stage.store_activations(run, source, examples, cluster)
     if regroups:
         earlier = material.run.splits
-        splits = burst_splits(encode(run, source, dataset.examples, cluster), config.index, earlier)
+        compared = encode(run, source, dataset.examples, cluster, to_compare=True)
+        splits = burst_splits(compared, config.index, earlier)
         material = material.in_splits(splits)
         dataset = with_contents(material.seen, run)
         examples = dataset.split("train") + dataset.split("val")
@@ -83,7 +85,7 @@ def prepare(
     _check_workers(description, cluster)
     if run.exists() and run.description.data_digest != description.data_digest:
         raise _other_data(run, dataset, {item.place for item in encoded.skipped})
-    labels = _describe(run, description, train, cluster)
+    labels = describe(run, description, train, cluster)
     if run.encoder_weights and not run.has_model():  # they may be those of --init-from
         run.keep_encoder_weights(run.encoder_weights)
     if run.writes and not run.splits:
@@ -137,7 +139,7 @@ def final_job(job: Job, source: EncoderSource | None) -> Job:
         shutil.rmtree(final.folder)  # the test pictures have changed
         return final_job(job, source)
     description = dataclasses.replace(run.description, config=config, data_digest=digest)
-    _describe(final, description, data, cluster)
+    describe(final, description, data, cluster)
     if run.encoder_weights:
         final.keep_encoder_weights(run.encoder_weights)
     say(f"Now training the model for use on all {len(data.examples):,} images, held out or not.")
@@ -176,7 +178,7 @@ def _other_data(run: Run, dataset: Dataset, unreadable: Collection[str]) -> LynE
     )
 
 
-def _describe(
+def describe(
     run: Run, description: Description, train: Encoded, cluster: Cluster
 ) -> Vocabulary | Tags:
     texts = [text for example in train.examples for text in example.annotations]
@@ -184,14 +186,6 @@ def _describe(
     labels = run.labels_class.from_json(cluster.values(saved)[0])
     run.describe(description, labels)
     return labels
-
-
-def _facts(dataset: Dataset, source: EncoderSource | None, objective: Objective | None) -> Facts:
-    train = dataset.split("train")
-    train = [example for example in train if example.content] or train  # those that can be read
-    texts = [text for example in train for text in example.annotations]
-    encoder = (has_text_tower(source.key), source.key.fast) if source else (False, False)
-    return Facts(len(train), texts, *encoder, bool(objective), dataset.has_splits)
 
 
 def _labels_module(run: Run) -> ModuleType:

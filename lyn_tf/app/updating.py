@@ -28,7 +28,7 @@ from lyn_tf.methods import method_module
 from lyn_tf.runs import Run, holding_out
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.config import HARDWARE, OF_THE_LINEAR_TAGGER, names_in
-from lyn_tf.runs.inputs import require_training_data
+from lyn_tf.runs.inputs import FEWEST_LEARNED, is_too_few, require_training_data
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.overrides import READING, with_kind_forgotten
 from lyn_tf.runs.references import scored_against
@@ -104,7 +104,11 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         seen = material.seen
         if _was_given(run, run, seen):
             return Updated(run.update, run.update)
-        require_training_data(seen)
+        if not run.training_examples and is_too_few(seen, run.config):
+            say(f"Pictures with captions: {len(seen.examples)}. Learning takes {FEWEST_LEARNED}.")
+            return Updated(run.update, run.update)
+        if not is_too_few(seen, run.config):
+            require_training_data(seen)
         _tell_what_changed(run, seen)
 
         import_tensorflow(run.config.onednn)
@@ -114,6 +118,8 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         new = Run(path, update=number)
         config = new.config if new.exists() else run.config
         kept = {name: getattr(run.config, name) for name in SETTINGS}
+        if not (new.exists() or run.training_examples or "final_fit" in config.given):
+            kept["final_fit"] = None  # a model that learned nothing had none to make
         new.config = config.with_derived(**kept, answers=True)
         scores = train_and_validate(new, source, material, cluster)
         metric = next((key for key in DECIDING if scores.get(key) is not None), None)

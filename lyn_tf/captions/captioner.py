@@ -10,17 +10,19 @@ from lyn_tf.captions.decoding.rules import Rules
 from lyn_tf.captions.decoding.strategies import strategy_of
 from lyn_tf.captions.predictor import CaptionPredictor
 from lyn_tf.captions.tensorboard_images import TensorBoardImages
+from lyn_tf.captions.text import Text
 from lyn_tf.core.runtime import choose_compute
-from lyn_tf.data.text import END
 from lyn_tf.evaluation.metrics.captions import best_cider
 from lyn_tf.methods.fine_tuning import Network
 from lyn_tf.methods.fitting import Labels, averaged_weights, new_loop, sizes_of, transfer_learner
 from lyn_tf.methods.job import Job
 from lyn_tf.methods.protocol import nll
+from lyn_tf.methods.training_index import untrained_projection
 from lyn_tf.pretrained.extraction import Encoded
+from lyn_tf.pretrained.features import Features
 from lyn_tf.runs import Run
 from lyn_tf.runs.registry import DECODERS
-from lyn_tf.runs.weights import assign, by_path, under
+from lyn_tf.runs.weights import arrays_of, assign, by_path, prefixed, under
 from lyn_tf.transfer.loop import Loop
 
 EPOCH_BEAMS = 2  # for the CIDEr that is logged after each epoch
@@ -30,16 +32,21 @@ def train(job: Job) -> None:
     training_loop(job).fit()
 
 
+def keep_as_published(run: Run, pictures: Features) -> None:
+    """Saves a decoder that needs no training. `pictures` are some of the user's."""
+    weights = prefixed("averaged", arrays_of(by_path(new_decoder(run))))
+    run.save_best(weights | untrained_projection(pictures))
+
+
 def network_to_tune(job: Job) -> Network:
     train(job)
     return Network(partial(new_decoder, job.run), averaged_weights(job), partial(labels_of, job))
 
 
 def training_loop(job: Job) -> Loop:
-    make = partial(new_decoder, job.run)
-    learner, groups = transfer_learner(job, make, labels_of(job, job.train))
+    make, predictor, val = partial(new_decoder, job.run), epoch_predictor(job), job.val_sample()
+    learner, groups = transfer_learner(job, make, labels_of(job, job.train, predictor.text))
     adapt_words(job, learner.model)
-    predictor, val = epoch_predictor(job), job.val_sample()
     pictures = partial(TensorBoardImages, predictor=predictor, train=job.train, val=val)
     validate = validator(predictor, val)
     return new_loop(job, learner, groups, predictor.model, validate, "nll", pictures)
@@ -67,16 +74,18 @@ def adapt_words(job: Job, decoder: Decoder) -> None:
         decoder.adapt_words(job.run.vocabulary, job.word_vectors, images, labels_of(job, job.train))
 
 
-def labels_of(job: Job, data: Encoded) -> Labels:
-    """A label that is cut short gets no end token, as it does not end there."""
-    encode, most = job.run.vocabulary.encode, job.config.max_length + 1
-    return [[[*encode(text), END][:most] for text in e.annotations] for e in data.examples]
+def labels_of(job: Job, data: Encoded, text: Text | None = None) -> Labels:
+    """In the tokens of `text`, which are by default the run's words."""
+    texts = [each for example in data.examples for each in example.annotations]
+    labels = iter((text or Text(job.run.vocabulary)).labels(texts, job.config.max_length))
+    return [[next(labels) for _ in example.annotations] for example in data.examples]
 
 
 def epoch_predictor(job: Job) -> CaptionPredictor:
     """Holds the average of the weights as they are trained, and decodes quickly."""
-    search = BeamSearch(EPOCH_BEAMS, Rules(job.config.max_length, job.config.min_length))
-    return CaptionPredictor(new_decoder(job.run), job.run.vocabulary, search)
+    decoder, vocabulary = new_decoder(job.run), job.run.vocabulary
+    rules = decoder.text(vocabulary).rules(Rules(job.config.max_length, job.config.min_length))
+    return CaptionPredictor(decoder, vocabulary, BeamSearch(EPOCH_BEAMS, rules))
 
 
 def validator(predictor: CaptionPredictor, val: Encoded) -> Callable[[], dict[str, float]]:

@@ -23,7 +23,7 @@ def training_corpus(run: Run) -> tuple[np.ndarray, Corpus]:
     """
     examples, encode = run.training_examples, run.vocabulary.encode
     images = np.linspace(0, len(examples) - 1, min(MOST_IMAGES, len(examples))).astype(int)
-    if run.withholds_examples:
+    if run.withholds_examples and examples:
         images = images[np.sort(distinct_rows(run.training_vectors()[images])[0])]
     return images, [list(map(encode, examples[n].annotations[:CAPTIONS_AN_IMAGE])) for n in images]
 

@@ -14,6 +14,7 @@ from lyn_tf.captions.text import Text
 from lyn_tf.captions.word_prior import WordPrior
 from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import Batch, log_sum_exp, pad_rows
+from lyn_tf.data import Dataset
 from lyn_tf.data.text import UNKNOWN, Vocabulary
 from lyn_tf.methods.image_model import ImageModel
 from lyn_tf.runs import Run
@@ -38,6 +39,7 @@ class Decoder(ImageModel):
     most_ranked = math.inf  # the pairs of image and caption that it can score in fair time
     samples, rows_at_once = 150, 3000  # the samples that MBR takes, and the captions of a batch
     scored_at_once = 256  # labels
+    most_beams = 1000  # among the candidates of MBR
 
     def frozen_variables(self) -> list[tf.Variable]:
         """The variables that an export needs, though no checkpoint holds them."""
@@ -46,6 +48,11 @@ class Decoder(ImageModel):
     def text(self, vocabulary: Vocabulary) -> Text:
         """How it spells. By default its tokens are the words of the run's `vocabulary`."""
         return Text(vocabulary)
+
+    @classmethod
+    def forecast(cls, plan: Config, dataset: Dataset) -> str | None:
+        """What to tell the user before a training that takes long."""
+        return None
 
     @classmethod
     def defaults(cls, images: int, word_prior: bool) -> dict[str, Any]:

@@ -13,11 +13,14 @@ UNIT = "words"
 def labels_for(run: Run, texts: Sequence[str]) -> Vocabulary:
     """The words of a run that trains on `texts`. One that exists keeps its own."""
     config = run.config
-    vocabulary = (
-        run.vocabulary if run.exists() else Vocabulary.for_training(texts, config.min_count)
-    )
-    if config.word_prior and not run.exists() and is_english(texts):
-        vocabulary = vocabulary.with_words(visual_words())
+    if run.exists():
+        vocabulary = run.vocabulary
+    else:
+        vocabulary = (Vocabulary.for_training if texts else Vocabulary.build)(
+            texts, config.min_count
+        )
+        if config.word_prior and is_english(texts):
+            vocabulary = vocabulary.with_words(visual_words())
     most = config.max_length
     lengths = (len(vocabulary.encode(text)) for text in texts if len(text) > most)
     if long := [length for length in lengths if length > most]:

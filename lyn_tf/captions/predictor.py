@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 
 from lyn_tf.captions.decoder import Decoder, RecurrentDecoder
-from lyn_tf.captions.decoding.graph_text import parse, render
 from lyn_tf.captions.decoding.hypotheses import Strategy
 from lyn_tf.captions.decoding.rules import IMPOSSIBLE
 from lyn_tf.captions.ranker import CandidateRanker
@@ -17,7 +16,6 @@ from lyn_tf.methods.graph import GraphPredictor, image_batch, in_threads, padded
 from lyn_tf.pretrained.features import Features
 
 LONGEST_SCORED = 256
-_SCORED_AT_ONCE = 256  # labels
 
 
 class CaptionPredictor(GraphPredictor):
@@ -31,10 +29,11 @@ class CaptionPredictor(GraphPredictor):
         """`tables` are the variables that `search` reads."""
         super().__init__(model.width, max(1, min(128, model.rows_at_once // search.rows)))
         self.model, self.vocabulary, self.search = model, vocabulary, search
-        self.most_ranked = model.most_ranked
+        self.text, self.most_ranked = model.text(vocabulary), model.most_ranked
         self.variables = [
             *(weight.value for weight in model.weights),
             *model.frozen_variables(),
+            *self.text.variables,
             *tables,
         ]
         labels = tf.TensorSpec([None, None, None], tf.int32)
@@ -43,7 +42,7 @@ class CaptionPredictor(GraphPredictor):
     @as_written
     def serve(self, *images: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens, scores = self.search(*self.model.stepper(image_batch(images)), images[0])
-        outputs = {self.kind: render(tokens, self.vocabulary), "scores": scores}
+        outputs = {self.kind: self.text.render(tokens), "scores": scores}
         shape = [None, self.search.size]
         return {name: tf.ensure_shape(value, shape) for name, value in outputs.items()}
 
@@ -51,8 +50,8 @@ class CaptionPredictor(GraphPredictor):
     def score(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
     ) -> tf.Tensor:
-        """A text of over `LONGEST_SCORED` words is impossible: it must not hold up a server."""
-        labels = parse(text, self.vocabulary)[:, None, : LONGEST_SCORED + 1]
+        """A text of over `LONGEST_SCORED` tokens is impossible: it must not hold up a server."""
+        labels = self.text.parse(text)[:, None, : LONGEST_SCORED + 1]
         losses = self._teacher_forcing(vector, regions, region_mask, labels)["loss"]
         whole = tf.reduce_any(labels == END, [1, 2])
         return tf.where(whole, -tf.reduce_sum(losses, [1, 2]), IMPOSSIBLE)
@@ -60,22 +59,18 @@ class CaptionPredictor(GraphPredictor):
     def losses(
         self, features: Features, labels: Sequence[Sequence[str]]
     ) -> tuple[np.ndarray, np.ndarray]:
-        losses, tokens = [], []
-        for ids, outputs in self._each_forced(features, labels):
-            losses.append(outputs["loss"].sum(dtype=np.float64))
-            tokens.append(sum(map(len, ids)))
-        return np.array(losses), np.array(tokens)
+        """It counts words and ends, whatever the decoder's own tokens are."""
+        forced = self._each_forced(features, labels)
+        losses = [outputs["loss"].sum(dtype=np.float64) for _, outputs in forced]
+        words = [sum(len(self.vocabulary.encode(text)) + 1 for text in own) for own in labels]
+        return np.array(losses), np.array(words)
 
     def weigh(
         self, features: Features, labels: Sequence[Sequence[str]]
     ) -> list[list[list[tuple[str, float]]]]:
-        forms = self.vocabulary.forms
         return [
             [
-                [
-                    (forms[word], round(float(a), 2))
-                    for word, a in zip(label[:-1], row, strict=False)
-                ]
+                [(word, round(float(row[place]), 2)) for word, place in self.text.spans(label)]
                 for label, row in zip(ids, outputs["visual"], strict=False)
             ]
             for ids, outputs in self._each_forced(features, labels)
@@ -103,11 +98,10 @@ class CaptionPredictor(GraphPredictor):
         return np.argsort(-scores, axis=1, kind="stable")[:, :k].tolist()
 
     def score_candidates(self, features: Features, candidates: Sequence[str]) -> np.ndarray:
-        captions = list(map(self.vocabulary.encode, candidates))
         if self._ranker:
-            return self._ranker.table(features, captions)
-        labels = [[*caption, END] for caption in captions]
-        parts = [labels[at : at + _SCORED_AT_ONCE] for at in range(0, len(labels), _SCORED_AT_ONCE)]
+            return self._ranker.table(features, list(map(self.vocabulary.encode, candidates)))
+        labels, at_once = self.text.labels(candidates), self.model.scored_at_once
+        parts = [labels[at : at + at_once] for at in range(0, len(labels), at_once)]
 
         def row(image: range) -> np.ndarray:
             losses = (self.teacher_force(features, image, [part])["loss"] for part in parts)
@@ -124,8 +118,8 @@ class CaptionPredictor(GraphPredictor):
         self, features: Features, labels: Sequence[Sequence[str]]
     ) -> Iterator[tuple[list[list[int]], dict[str, np.ndarray]]]:
         """For each image, its labels' ids and its part of what `teacher_force` gives."""
-        for chunk in features.chunks(max(1, _SCORED_AT_ONCE // max(map(len, labels)))):
-            ids = [[[*self.vocabulary.encode(text), END] for text in labels[i]] for i in chunk]
+        for chunk in features.chunks(max(1, self.model.scored_at_once // max(map(len, labels)))):
+            ids = [self.text.labels(labels[image]) for image in chunk]
             outputs = self.teacher_force(features, chunk, ids)
             for place, own in enumerate(ids):
                 yield own, {name: value[place] for name, value in outputs.items()}

@@ -90,11 +90,11 @@ class TensorBoardImages(keras.callbacks.Callback):
         return self.model.projection(self.train.features.vectors(images)).numpy()
 
     def _ids(self, text: str) -> list[int]:
-        return self.predictor.vocabulary.encode(text)[:SHOWN_WORDS]
+        return self.predictor.text.labels([text], SHOWN_WORDS)[0]
 
     def _shaded(self, ids: list[int], alpha: np.ndarray) -> list[tuple[str, float]]:
-        forms = self.predictor.vocabulary.forms
-        return [(forms[word], float(shade)) for word, shade in zip(ids, alpha, strict=False)]
+        spans = self.predictor.text.spans(ids)[:SHOWN_WORDS]
+        return [(word, float(alpha[place])) for word, place in spans]
 
 
 def _alpha(outputs: dict[str, np.ndarray]) -> np.ndarray:

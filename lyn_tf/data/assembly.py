@@ -31,7 +31,8 @@ def located(listing: Listing, source: str, reading: Reading, *, need_images: boo
     """Checks one source's listing, and keeps the entries that have an image or features."""
     are_tags = TASKS[listing.task or reading.task].is_tagging
     is_catalogued = source.startswith("tfds:")
-    if not any(entry.texts for entry in listing.entries):
+    may_have_none = listing.labels_from == "xmp" and not reading.needs_labels
+    if not (may_have_none or any(entry.texts for entry in listing.entries)):
         raise _no_annotations(listing, source)
     if reading.group_column and all(entry.group is None for entry in listing.entries):
         raise LynError(f"{source} gives no values for --group-column; leave the flag out")

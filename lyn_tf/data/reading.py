@@ -46,6 +46,11 @@ class Reading(Settings):
         return TASKS[self.task]
 
     @property
+    def needs_labels(self) -> bool:
+        """Whether a folder of pictures in which none has a label is refused."""
+        return True
+
+    @property
     def ignores_case(self) -> bool:
         """Whether labels that differ only in letter case are one label."""
         return self.task_entry.is_tagging and not self.keep_case

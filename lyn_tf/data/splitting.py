@@ -36,7 +36,7 @@ def settle_splits(entries: Sequence[Entry]) -> list[str]:
         if copies:
             count = sum(len(group) - 1 for group in copies)
             notes.append(f"Copies of a picture share its split ({count:,} found).")
-    elif not any(entry.split == "train" for entry in entries):
+    elif entries and not any(entry.split == "train" for entry in entries):
         notes.append("No image is in the train split, so this data can only be scored against.")
     elif hashed:
         notes.append(_NO_VAL)

@@ -32,6 +32,7 @@ class Task:
     goals: tuple[str, ...]  # the validation scores that may choose an epoch
     metrics: tuple[str, ...]  # the keys of metrics.json
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # its changes to each
+    request: str = ""  # what a vision-language model is asked; stored runs depend on its wording
 
     @property
     def kind(self) -> str:
@@ -50,8 +51,14 @@ CAPTIONS = Task(
     encoder="google/siglip-base-patch16-224",
     goals=("nll", "cider", "last"),
     metrics=(*CAPTION_METRICS, *JUDGED, *RECALLS, "nll"),
+    request="Write a one-line caption for this photo.",
 )
-QUESTIONS = replace(CAPTIONS, name="question", columns=("question", _TEXT, "caption", "tag"))
+QUESTIONS = replace(
+    CAPTIONS,
+    name="question",
+    columns=("question", _TEXT, "caption", "tag"),
+    request="Ask a question about this photo.",
+)
 
 _TAGGING = {"tune": True, "batch_size": 64, "patience": 6, "rebuilds_per_epoch": 1}
 _TAG_TRANSFER = {"transfer_weight": 2.0, "penalty_weight": 800.0, "neighbors": 8}

@@ -64,7 +64,7 @@ def evaluate_predictor(
     # Predictions are saved before they are scored, and never beside the scores of other ones.
     shutil.rmtree(folder, ignore_errors=True)
     _write_predictions(folder, data.examples, predictions)
-    if not run.withholds_examples:
+    if run.training_examples and not run.withholds_examples:
         write_json_lines(folder / "neighbors.jsonl", describe_neighbors(run, predictor, data))
     if isinstance(predictor, DetectsWords):
         found = zip(references, predictor.detections(data.features), strict=True)

@@ -29,7 +29,9 @@ class BytePairs:
     def __init__(self, tokenizer_file: Path, first: int) -> None:
         saved = json.loads(tokenizer_file.read_bytes())
         special = {token["content"] for token in saved["added_tokens"]}
-        vocabulary = {n: shown for shown, n in saved["model"]["vocab"].items() if shown not in special}
+        vocabulary = {
+            n: shown for shown, n in saved["model"]["vocab"].items() if shown not in special
+        }
         pieces = {n: bytes(map(_BYTE_OF.__getitem__, shown)) for n, shown in vocabulary.items()}
         self.published = [n for n in sorted(pieces) if _fits_a_line(pieces[n])]
         self.pieces = [b""] * first + [pieces[n] for n in self.published]
@@ -56,7 +58,9 @@ class BytePairs:
         """From [B] to each line's ids. A byte that the model has no token for is left out."""
         marked = tf.strings.regex_replace(lines, _CHUNK, "\n\\0")
         characters = tf.strings.bytes_split(marked)
-        data = tf.cast(tf.io.decode_raw(characters.values, tf.uint8, fixed_length=1)[:, 0], tf.int32)
+        data = tf.cast(
+            tf.io.decode_raw(characters.values, tf.uint8, fixed_length=1)[:, 0], tf.int32
+        )
         ids, chunk = tf.gather(self._of_byte, data), tf.cumsum(tf.cast(data == ord("\n"), tf.int32))
         begun = [tf.boolean_mask(x, ids >= 0) for x in (ids, chunk, characters.value_rowids())]
         _, ids, _, line = tf.while_loop(
@@ -82,7 +86,10 @@ class BytePairs:
         is_best = is_pair & (rank == tf.gather(tf.math.segment_min(rank, chunk), chunk))
         first = tf.math.segment_min(tf.where(is_best, places, _NO_MERGE), chunk)
         joins = places == tf.gather(first, chunk)
-        ids, kept = tf.where(joins, tf.gather(self._merged, found), ids), ~tf.pad(joins, [[1, 0]])[:-1]
+        ids, kept = (
+            tf.where(joins, tf.gather(self._merged, found), ids),
+            ~tf.pad(joins, [[1, 0]])[:-1],
+        )
         return tf.reduce_any(joins), *(tf.boolean_mask(part, kept) for part in (ids, chunk, line))
 
 

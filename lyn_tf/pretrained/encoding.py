@@ -11,11 +11,14 @@ from lyn_tf.core.runtime import Compute, choose_compute
 from lyn_tf.data import Dataset, Example
 from lyn_tf.pretrained.encoders import load_encoder, stored_key
 from lyn_tf.pretrained.extraction import Encoded, own_features
+from lyn_tf.pretrained.smolvlm import SmolVlm
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.pretrained.tuned import TunedSource
+from lyn_tf.pretrained.with_tokens import WithTokens
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.holding_out import identified
+from lyn_tf.runs.registry import VLM_DECODER
 
 MOST_UNREADABLE = 0.5  # of the images
 
@@ -41,11 +44,15 @@ def encode(
     source: EncoderSource | None,
     examples: Sequence[Example],
     cluster: Cluster | None = None,
+    *,
+    to_compare: bool = False,
 ) -> Encoded:
+    """Pictures that are only `to_compare` are not given to a vision-language model's tower."""
     config = run.config
     if source is None:
         return own_features(examples, run.description.width if run.exists() else None)
-    encoded = as_trained(run, source).stored(examples, cache_folder(config.cache_dir), cluster)
+    source = _tuned(run, source) if to_compare else as_trained(run, source)
+    encoded = source.stored(examples, cache_folder(config.cache_dir), cluster)
     if encoded.skipped:
         first, count = encoded.skipped[0], len(encoded.skipped)
         if config.strict:
@@ -60,10 +67,10 @@ def encode(
 
 
 def encode_readable(run: Run, source: EncoderSource | None, examples: Sequence[Example]) -> Encoded:
-    """As `encode`, but no number of unreadable images is an error."""
+    """As `encode` does `to_compare`, but no number of unreadable images is an error."""
     lenient = copy.copy(run)
     lenient.config = run.config.with_derived(strict=False, allow_missing=True)
-    return encode(lenient, source, examples)
+    return encode(lenient, source, examples, to_compare=True)
 
 
 def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) -> Encoded:
@@ -77,6 +84,13 @@ def compute_of(config: Config) -> Compute:
 
 
 def as_trained(run: Run, source: EncoderSource) -> EncoderSource:
+    """What gives the run's model its features."""
+    if run.config.decoder == VLM_DECODER and not run.task.is_tagging:
+        return WithTokens(source, SmolVlm.of(run.config))
+    return _tuned(run, source)
+
+
+def _tuned(run: Run, source: EncoderSource) -> EncoderSource:
     """The encoder with the run's own blocks, or with the published ones until those are trained."""
     if not (blocks := run.config.fine_tune_blocks):
         return source

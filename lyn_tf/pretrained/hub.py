@@ -51,9 +51,9 @@ def published_json(name: str, filename: str, revision: str | None = None) -> dic
     return {}
 
 
-def revision_of(name: str) -> str | None:
+def revision_of(name: str, asked: str | None = None) -> str | None:
     """Gives the commit of a model on Hugging Face, after which the cache names its folder."""
-    return model_file(name, "config.json").parent.name if is_on_hub(name) else None
+    return model_file(name, "config.json", asked).parent.name if is_on_hub(name) else None
 
 
 def local_preset(name: str, revision: str | None) -> str:

@@ -34,7 +34,9 @@ class GPT2:
         self.key_heads, self.head_width = self.heads, config["n_embd"] // self.heads
         self.embeddings = self.output_embeddings = arrays.pop("wte.weight").astype(np.float32)
         arrays.pop(f"{OUTPUT}.weight", None)
-        weights = {n: a for n, a in arrays.items() if not n.endswith((".attn.bias", ".masked_bias"))}
+        weights = {
+            n: a for n, a in arrays.items() if not n.endswith((".attn.bias", ".masked_bias"))
+        }
         self.layers = frozen_layers(weights, config["layer_norm_epsilon"], precision)
 
     def __call__(
@@ -70,7 +72,9 @@ class Llama:
         self.head_width = size = config.get("head_dim") or config["hidden_size"] // self.heads
         self.embeddings = arrays["embed_tokens.weight"].astype(np.float32)
         self.output_embeddings = arrays.get(f"{OUTPUT}.weight", self.embeddings)
-        self._rates = _rotary_settings(config).get("rope_theta", 1e4) ** -(np.arange(0, size, 2) / size)
+        self._rates = _rotary_settings(config).get("rope_theta", 1e4) ** -(
+            np.arange(0, size, 2) / size
+        )
 
         weights = {name: array for name, array in arrays.items() if "norm" in name}
         self.adaptable: dict[str, tuple[int, int]] = {}  # each kernel's inputs and outputs
@@ -117,7 +121,11 @@ def family_of(config: dict[str, Any]) -> type[GPT2 | Llama]:
         return GPT2
     rotary = _rotary_settings(config)
     is_plain = rotary.get("rope_type", rotary.get("type", "default")) == "default"
-    if kind == "llama" and is_plain and not (config.get("attention_bias") or config.get("mlp_bias")):
+    if (
+        kind == "llama"
+        and is_plain
+        and not (config.get("attention_bias") or config.get("mlp_bias"))
+    ):
         return Llama
     raise ValueError("it is neither GPT-2 nor a Llama without biases and scaled positions")
 
@@ -127,7 +135,9 @@ def frozen_layers(arrays: Arrays, epsilon: float, precision: str) -> Layers:
 
     def kept(name: str, array: np.ndarray) -> tf.Tensor:
         is_low = ("attn." in name or "mlp." in name) and not name.endswith("scale")
-        return array if array.dtype == "int8" else tf.cast(array, precision if is_low else "float32")
+        return (
+            array if array.dtype == "int8" else tf.cast(array, precision if is_low else "float32")
+        )
 
     with tf.init_scope():
         weights = {n: tf.Variable(kept(n, a), trainable=False) for n, a in arrays.items()}

@@ -62,7 +62,10 @@ class LanguageModel:
         self.output_embeddings = network.output_embeddings.astype(np.float32, copy=False)
         self.digest = np.frombuffer(hashlib.sha256(self.embeddings.data).digest(), np.uint8)
         self.width, self.first_token = self.embeddings.shape[1], config["bos_token_id"]
-        self.depth, self.tokenizer_file = network.depth, model_file(name, "tokenizer.json", revision)
+        self.depth, self.tokenizer_file = (
+            network.depth,
+            model_file(name, "tokenizer.json", revision),
+        )
         self._tokenizer = Tokenizer.from_file(str(self.tokenizer_file)).compile()
 
     def require_digest(self, stored: np.ndarray) -> None:
@@ -118,7 +121,9 @@ class LanguageModel:
         live, group, counts = tf.unique_with_counts(tf.gather(cache.group, parents))
         needed = tf.math.segment_max(has, group)
         kept = tf.math.top_k(needed, tf.reduce_max(tf.reduce_sum(needed, 1)))[1]
-        sources = _by_head(live, self.network.key_heads, tf.shape(has)[1])[..., None] + kept[:, None]
+        sources = (
+            _by_head(live, self.network.key_heads, tf.shape(has)[1])[..., None] + kept[:, None]
+        )
         before = tuple(tf.gather(self._flat(part), sources) for part in cache.layers)
 
         is_row = tf.sequence_mask(counts)

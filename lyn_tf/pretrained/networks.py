@@ -1,7 +1,6 @@
 """Makes a tower, or a part of one, ready to run at a precision."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,9 @@ def network(
 ) -> Ready:
     """`shape` is that of the inputs that 8-bit products take at once. `cut` goes to the tower."""
     if precision == INT8:
-        return Int8Network(lambda weights, x: tower(tower.layers(weights), x, *cut), read, shape), []
+        return Int8Network(
+            lambda weights, x: tower(tower.layers(weights), x, *cut), read, shape
+        ), []
     values: dict[str, np.ndarray | tf.Tensor] = {}
     for name, array in read().items():
         if not is_kernel(name, array):

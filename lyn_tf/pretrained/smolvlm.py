@@ -10,7 +10,7 @@ Shapes: B images, T a picture's tokens, W the language model's width.
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -18,9 +18,11 @@ from safetensors import safe_open
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.pretrained.hub import model_file, published_json
+from lyn_tf.pretrained.language_model import explaining_failure
 from lyn_tf.pretrained.quantizing import Arrays
 from lyn_tf.pretrained.siglip import ImageTower
 from lyn_tf.pretrained.transformer import Layers
+from lyn_tf.runs.config import Config
 
 BEFORE_PICTURE = "<|im_start|>User:<fake_token_around_image><global-img>"
 AFTER_PICTURE = "<fake_token_around_image>{request}<end_of_utterance>\nAssistant:"
@@ -60,15 +62,24 @@ class SmolVlm:
     name: str
     revision: str | None = None
 
+    @classmethod
+    def of(cls, plan: Config) -> Self:
+        return cls(str(plan.language_model), plan.language_revision)
+
+    def is_one(self) -> bool:
+        with explaining_failure(self.name):
+            return (
+                published_json(self.name, "config.json", self.revision).get("model_type") in _KINDS
+            )
+
     @cached_property
     def config(self) -> dict[str, Any]:
-        config = published_json(self.name, "config.json", self.revision)
-        if config.get("model_type") not in _KINDS:
+        if not self.is_one():
             raise LynError(
                 f"the model {self.name!r} is no SmolVLM: give --language-model one, such as "
                 "HuggingFaceTB/SmolVLM-256M-Instruct, or leave the flag out"
             )
-        return config
+        return published_json(self.name, "config.json", self.revision)
 
     @property
     def tokens_shape(self) -> tuple[int, int]:
@@ -77,7 +88,8 @@ class SmolVlm:
         return side**2, self.config["text_config"]["hidden_size"]
 
     def tower(self, *, is_rounded: bool = True) -> ConnectedTower:
-        file = model_file(self.name, "model.safetensors", self.revision)
-        to_plus_minus_one = np.full(3, 2 / 255, np.float32), np.full(3, -1, np.float32)
         config, merged = ImageTower.settings(self.config), self.config["scale_factor"]
+        with explaining_failure(self.name):
+            file = model_file(self.name, "model.safetensors", self.revision)
+        to_plus_minus_one = np.full(3, 2 / 255, np.float32), np.full(3, -1, np.float32)
         return ConnectedTower(file, config, *to_plus_minus_one, merged, is_rounded=is_rounded)

@@ -64,7 +64,9 @@ _token_source = lru_cache(1)(TokenSource)  # a run asks for its features several
 def _joined(seen: Encoded, tokens: Encoded) -> Encoded:
     """A file may have gone between the two readings, so `tokens` may lack some of `seen`."""
     kept = {id(example) for example in tokens.examples}
-    vectors = seen.take(n for n, example in enumerate(seen.examples) if id(example) in kept).features
+    vectors = seen.take(
+        n for n, example in enumerate(seen.examples) if id(example) in kept
+    ).features
 
     def load(index: int) -> np.ndarray:
         return with_regions(vectors.load(index)[None], tokens.features.load(index)[None])[0].numpy()

@@ -70,6 +70,8 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
         )
 
     pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)
+    if not (dataset.has_splits or run.config.needs_labels):
+        pool = _with_one_to_validate(pool, set(splits))
     if decisions.same:
         usual = decisions.merger()
         pool = [renamed(e, lambda tag: spell(spell_new(usual(tag)))) for e in pool]
@@ -79,6 +81,16 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
         unlabelled=tuple(example for example in pool if not example.annotations),
         wanted=tuple(sorted(map(folded, decisions.wanted))),
     )
+
+
+def _with_one_to_validate(pool: list[Example], in_the_data: set[bytes]) -> list[Example]:
+    """Where the answers give nearly all the labels, one of their pictures is held out."""
+    labelled = {e.picture: e.split for e in pool if e.annotations}
+    answered = labelled.keys() - in_the_data
+    if "val" in labelled.values() or len(labelled) < 2 or not answered:
+        return pool
+    chosen = min(answered)
+    return [dataclasses.replace(e, split="val") if e.picture == chosen else e for e in pool]
 
 
 def renamed(example: Example, usual: Callable[[str], str]) -> Example:

@@ -13,18 +13,20 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.settings import Section, explanation, flag, suggestion
 from lyn_tf.core.settings_files import anchored, read_settings
 from lyn_tf.data.reading import DATA, SOURCE, Reading
-from lyn_tf.data.tasks import TASKS
+from lyn_tf.data.tasks import CAPTIONS, TASKS
 from lyn_tf.runs.options import GrammarOptions, MethodOptions
 from lyn_tf.runs.registry import (
     DECODERS,
     DEFAULT_DECODER,
+    LANGUAGE_DECODER,
+    LANGUAGE_MODELS,
     LINEAR,
     METHODS,
     MLP,
     NEIGHBOR_TRANSFER,
-    SMALL_SET_DECODER,
     TAG_TASKS,
     TAGGERS,
+    VLM_DECODER,
     Method,
 )
 
@@ -56,7 +58,6 @@ PRESETS: dict[str, dict[str, Any]] = {
 TUNED = frozenset({"transfer_weight", "penalty_weight", "neighbors", "weight_decay"})
 # Paths that may move.
 KNOWN_BY_NAME = ("init_from", "extra_tags", "fully_tagged", "text_corpus", "detections")
-LANGUAGE_MODEL = "distilbert/distilgpt2"
 AUTO, MBR = "auto", "mbr"
 _GOALS = tuple(dict.fromkeys(goal for task in TASKS.values() for goal in task.goals))
 _ENCODERS = " or ".join(dict.fromkeys(task.encoder for task in TASKS.values()))
@@ -175,8 +176,9 @@ class Config(MethodOptions, Reading):
     )
     decoder: str = MODEL(
         AUTO,
-        f"The network that writes. auto takes {SMALL_SET_DECODER} for a few hundred varied English "
-        f"captions, unless --method names the paper's, and otherwise {DEFAULT_DECODER}.",
+        f"The network that writes. auto takes {LANGUAGE_DECODER} for a few hundred varied English "
+        f"captions, unless --method names the paper's, and otherwise {DEFAULT_DECODER}. "
+        f"{VLM_DECODER} is slower and scores higher, and needs no captions.",
         choices=(AUTO, *DECODERS),
         before=DEFAULT_DECODER,
     )
@@ -187,10 +189,18 @@ class Config(MethodOptions, Reading):
         choices=(AUTO, *TAGGERS),
         before=MLP,
     )
-    language_model: str = MODEL(
-        LANGUAGE_MODEL,
-        "The pretrained decoder's GPT-2 or Llama model: a Hugging Face name, or a folder.",
-        before=LANGUAGE_MODEL,
+    language_model: str | None = MODEL(
+        None,
+        f"A SmolVLM for the {VLM_DECODER} decoder, or a GPT-2 or Llama for the {LANGUAGE_DECODER} "
+        f"one: a Hugging Face name, or a folder. [{LANGUAGE_MODELS[VLM_DECODER]}; "
+        f"{LANGUAGE_MODELS[LANGUAGE_DECODER]}]",
+        before=LANGUAGE_MODELS[LANGUAGE_DECODER],
+    )
+    language_revision: str | None = MODEL(
+        None,
+        "Its commit on Hugging Face. [the one in the cache, or else the newest]",
+        metavar="COMMIT",
+        before=None,
     )
     word_prior: bool | None = MODEL(
         None,
@@ -308,6 +318,12 @@ class Config(MethodOptions, Reading):
                 raise LynError(f"--method {self.method} takes no {flag(name)}: leave it out")
         if self.detection_threshold is not None and not self.detections:
             raise LynError("--detection-threshold is for --detections: give both, or neither")
+        if self.decoder == VLM_DECODER and not task.is_tagging:
+            for asked in (
+                *(flag(name) for name in ("features", "fine_tune_blocks") if getattr(self, name)),
+                *[f"--method {self.method}"] * bool(method.module),
+            ):
+                raise LynError(f"--decoder {VLM_DECODER} does not work with {asked}: drop either")
         if method.decoder and self.decoder not in (AUTO, method.decoder):
             raise LynError(
                 f"--method {self.method} has the {method.decoder} decoder: leave out --decoder"
@@ -354,8 +370,13 @@ class Config(MethodOptions, Reading):
         method = self.method_entry
         if self.task_entry.is_tagging:
             return method.copies_examples or self.tagger == LINEAR
-        retrieves = self.decoding == MBR or self.decoder == SMALL_SET_DECODER
+        retrieves = self.decoding == MBR or self.decoder == LANGUAGE_DECODER
         return method.copies_examples or (method.trains_task_model and retrieves)
+
+    @property
+    def needs_labels(self) -> bool:
+        """A vision-language model writes captions without having seen one."""
+        return not (self.decoder == VLM_DECODER and self.task == CAPTIONS.name)
 
     def lasting(self) -> dict[str, Any]:
         """The settings that a resumed run keeps, unless a command gives them."""

@@ -11,6 +11,8 @@ from lyn_tf.data.sources import read
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.name_lists import with_complete
 
+FEWEST_LEARNED = 10  # with fewer captioned pictures, a vision-language model is left as published
+
 
 def check_name(name: str, split: str) -> None:
     """Checks the name of an evaluation's folder."""
@@ -67,6 +69,11 @@ def for_training(dataset: Dataset, config: Config) -> Dataset:
     unlabelled = sorted([*dataset.unlabelled, *rest], key=lambda example: example.name)
     chosen = dataclasses.replace(chosen, unlabelled=tuple(unlabelled))
     return with_complete(chosen, config) if config.fully_tagged else chosen
+
+
+def is_too_few(dataset: Dataset, config: Config) -> bool:
+    """Whether a model that can do without training has too little to learn from."""
+    return not (config.needs_labels or config.init_from) and len(dataset.examples) < FEWEST_LEARNED
 
 
 def require_training_data(dataset: Dataset) -> None:

@@ -156,9 +156,15 @@ METHODS = {
 }
 
 # Each names a subclass of `lyn_tf.captions.decoder.Decoder`.
-DEFAULT_DECODER, SMALL_SET_DECODER = "adaptive", "pretrained"
+DEFAULT_DECODER, LANGUAGE_DECODER, VLM_DECODER = "adaptive", "pretrained", "vlm"
 DECODERS = {
     "adaptive": "lyn_tf.captions.adaptive.decoder:AdaptiveDecoder",
     "pretrained": "lyn_tf.captions.pretrained.decoder:PretrainedDecoder",
+    "vlm": "lyn_tf.captions.vlm.decoder:VlmDecoder",
     "gru": "lyn_tf.captions.gru.decoder:GruDecoder",
+}
+# The published model that a decoder starts from, unless --language-model names another.
+LANGUAGE_MODELS = {
+    LANGUAGE_DECODER: "distilbert/distilgpt2",
+    VLM_DECODER: "HuggingFaceTB/SmolVLM-500M-Instruct",
 }

@@ -9,10 +9,11 @@ from lyn_tf.core.settings_files import PATHS, is_named_set, map_paths, paths_in
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import AUTO, Config
 
-LEFT_TO_THE_DATA = ("decoder", "tagger", "word_prior", "fast_encoder")
+LEFT_TO_THE_DATA: tuple[str, ...] = ("decoder", "tagger", "word_prior", "fast_encoder")
+LEFT_TO_THE_DATA += ("language_model", "language_revision")
 # What a run takes over from the one that it starts from.
 _SHAPE = ("encoder", "image_size", "units", "attention", "gate", "projection_units")
-INHERITED = (*_SHAPE, "language_model", "fine_tune_blocks", *LEFT_TO_THE_DATA)
+INHERITED = (*_SHAPE, "fine_tune_blocks", *LEFT_TO_THE_DATA)
 
 
 def full_request(config: Config) -> Config:
@@ -31,7 +32,7 @@ def full_request(config: Config) -> Config:
     encoder = config.encoder or ("builtin" if needs_no_encoder else config.task_entry.encoder)
     changes = absolute_paths(config)
     has_features = config.features or (config.data == "toy" and is_named_set("toy"))
-    changes["language_model"] = _model_name(config.language_model)
+    changes["language_model"] = config.language_model and _model_name(config.language_model)
     return config.with_derived(**changes, encoder=None if has_features else _model_name(encoder))
 
 

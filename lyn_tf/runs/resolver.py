@@ -25,11 +25,13 @@ from lyn_tf.runs.options import MethodOptions
 from lyn_tf.runs.registry import (
     DECODERS,
     DEFAULT_DECODER,
+    LANGUAGE_DECODER,
+    LANGUAGE_MODELS,
     LIKELIHOOD,
     LINEAR,
     MLP,
     NEIGHBOR_TRANSFER,
-    SMALL_SET_DECODER,
+    VLM_DECODER,
 )
 from lyn_tf.runs.request import LEFT_TO_THE_DATA, full_request
 
@@ -121,6 +123,10 @@ def _as_stored(request: Config, stored: Config) -> Config:
     return plan.with_given(request.given - {"method"} | stored.given & {"method"})
 
 
+def _network(decoder: str) -> Any:
+    return pkgutil.resolve_name(DECODERS[decoder])
+
+
 def _for_a_decoder(request: Config, facts: Facts) -> dict[str, Any]:
     method, texts = request.method_entry, facts.annotations
     decoder = DEFAULT_DECODER if request.decoder == AUTO else request.decoder
@@ -129,25 +135,30 @@ def _for_a_decoder(request: Config, facts: Facts) -> dict[str, Any]:
     is_free = request.decoder == AUTO and not (method.module or is_the_papers)
     is_few = len(texts) <= SMALL_SET and is_english(texts) and novelty(map(tokenize, texts)) > NOVEL
     if is_free and prior and is_few:
-        decoder = SMALL_SET_DECODER
+        decoder = LANGUAGE_DECODER
 
     values: dict[str, Any] = {}
-    if is_suited := request.preset == "default" and not method.module:
-        values = pkgutil.resolve_name(DECODERS[decoder]).defaults(facts.images, prior)
+    is_suited = request.preset == "default" and not method.module
+    if is_suited or decoder == VLM_DECODER:
+        values = _network(decoder).defaults(facts.images, prior)
         if facts.images <= SMALL_SET or prior:
             values["goal"] = "last" if facts.images <= SMALL_SET else "cider"
     picked = {}
     if request.method == AUTO and not facts.has_own_objective:
         # Beside the word prior, neighbors pay only in decoding.
-        pays = "transfer_weight" in request.given or not (prior and is_suited)
+        pays = "transfer_weight" in request.given or not (
+            (prior and is_suited) or decoder == VLM_DECODER
+        )
         if not (pays and request.transfer_weight and request.neighbors):
             picked, values["transfer_weight"] = {"method": LIKELIHOOD}, 0.0
     values = {k: v for k, v in values.items() if k not in {*request.given, *method.defaults}}
+    if model := request.language_model or LANGUAGE_MODELS.get(decoder):
+        values["language_model"] = model
     return values | picked | {"decoder": decoder, "word_prior": prior}
 
 
 def _takes_word_prior(request: Config, facts: Facts, decoder: str) -> bool:
-    network = pkgutil.resolve_name(DECODERS[decoder])
+    network = _network(decoder)
     sees = not request.method_entry.decoder_options.get("blind")
     can, prior = network.takes_word_prior and sees and facts.has_text_tower, request.word_prior
     if prior is None:

@@ -14,7 +14,7 @@ from lyn_tf.evaluation.metrics.table import format_scores
 from lyn_tf.methods.centres import FEWEST_IN_A_CENTRE
 from lyn_tf.runs import Run
 from lyn_tf.runs.choice import what_auto_picked
-from lyn_tf.runs.registry import LINEAR
+from lyn_tf.runs.registry import LANGUAGE_MODELS, LINEAR
 from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.tags.linear.training import chosen_trial
 
@@ -39,12 +39,13 @@ def model_card(run: Run, held_out: Run, kind: str, signatures: Mapping[str, Any]
         "encoder": _short(config.encoder or "none: the user's own features"),
     }
     settings = config.identity() | {"epochs": config.epochs, "encoder": None}
-    settings["language_model"] = _short(config.language_model)
+    settings["language_model"] = config.language_model and _short(config.language_model)
     if config.tagger == LINEAR:  # whose settings were tuned, and are few
         named = {name: settings[name] for name in ("task", "method", "tagger", "word_prior")}
         settings = named | vars(chosen_trial(run)) | {"beam_size": config.beam_size}
         data["vocabulary"] = f"{len(LinearTagger.from_arrays(run.best()).offered):,}"
-    sources = "its training data" + " and of its pretrained parts" * bool(config.word_prior)
+    is_pretrained = bool(config.word_prior) or config.decoder in LANGUAGE_MODELS
+    sources = "its training data" + " and of its pretrained parts" * is_pretrained
     given = "features" if run.description.encoder is None else "image"
     instance = '{"b64": "BASE64_OF_THE_FILE"}' if given == "image" else "[[0.1, 0.2, ...]]"
     sections = [

@@ -11,6 +11,7 @@ from lyn_tf.methods.protocol import Exportable, ScoresInGraph
 from lyn_tf.pretrained.encoders import Encoder
 from lyn_tf.pretrained.extraction import stored_form
 from lyn_tf.pretrained.pixels import decode_each
+from lyn_tf.pretrained.regions import with_regions
 from lyn_tf.transfer.projection import Projection
 
 Outputs = dict[str, tf.Tensor]
@@ -107,14 +108,20 @@ def _encoding(encoder: Encoder) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Ten
     def encode(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives [B, 1 + regions, width], all zeros for a refused file, and why each was refused."""
         distinct, places = tf.unique(image)  # to score several labels, a client repeats an image
-        key = encoder.key
-        pixels, problems = decode_each(distinct, key.size, key.resizing, key.fast)
-        rows = tf.cast(stored_form(encoder.encode(pixels)), tf.float32)
+        rows, problems = _rows(encoder, distinct)
+        if encoder.regions_from:
+            rows = with_regions(rows, _rows(encoder.regions_from, distinct)[0])
         rows = tf.where(tf.reduce_any(rows != 0, [1, 2], keepdims=True), rows, _TRACE)
         rows = tf.where((problems == "")[:, None, None], rows, 0.0)
         return tf.gather(rows, places), tf.gather(problems, places)
 
     return encode
+
+
+def _rows(encoder: Encoder, files: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    key = encoder.key
+    pixels, problems = decode_each(files, key.size, key.resizing, key.fast)
+    return tf.cast(stored_form(encoder.encode(pixels)), tf.float32), problems
 
 
 def _seen(rows: tf.Tensor, *, has_whole: bool) -> ServedImages:

@@ -62,6 +62,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps(paths | {"metrics": fitted.metrics}))
     elif fitted.metrics:
         _summarize(fitted)
+    elif fitted.export:
+        print(f"The export is in {_typed(fitted.export)}.")
 
 
 def _summarize(fitted: Fitted) -> None:

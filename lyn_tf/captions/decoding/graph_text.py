@@ -29,7 +29,9 @@ def with_end(ids: tf.RaggedTensor) -> tf.Tensor:
     return tf.concat([ids, tf.fill([ids.nrows(), 1], END)], 1).to_tensor()
 
 
-def word_ids(texts: tf.Tensor, vocabulary: Vocabulary, *, tells_apart: bool = False) -> tf.RaggedTensor:
+def word_ids(
+    texts: tf.Tensor, vocabulary: Vocabulary, *, tells_apart: bool = False
+) -> tf.RaggedTensor:
     """Each text's words. If it `tells_apart` unknown ones, they get a hash past the vocabulary.
 
     It follows `Vocabulary.encode` on ordinary sentences, but not through all of the Treebank's
@@ -51,7 +53,9 @@ def word_ids(texts: tf.Tensor, vocabulary: Vocabulary, *, tells_apart: bool = Fa
         pieces = pieces.with_values(tf.strings.split(rewritten)).merge_dims(1, 2)
     ids = look_up(pieces.values, known)
     hashes = tf.cast(tf.strings.to_hash_bucket_fast(pieces.values, 2**30), tf.int32)
-    return pieces.with_values(tf.where(ids < 0, len(vocabulary) + hashes if tells_apart else UNKNOWN, ids))
+    return pieces.with_values(
+        tf.where(ids < 0, len(vocabulary) + hashes if tells_apart else UNKNOWN, ids)
+    )
 
 
 def render(tokens: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:

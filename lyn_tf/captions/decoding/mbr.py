@@ -50,10 +50,12 @@ class MinimumBayesRisk:
     word_match: Callable[[tf.Tensor], tf.Tensor] | None = None
     content: np.ndarray | None = None  # [V], 0 or 1
     caution: float = 1.0  # the power to which `trust` is raised
+    words: Callable[[tf.Tensor], tf.Tensor] = tf.identity  # of a decoder's tokens, [B, C, T]
+    listed: int | None = None  # if that is more than the beams
 
     @property
     def size(self) -> int:
-        return self.search.size
+        return self.listed or self.search.size
 
     @property
     def rows(self) -> int:
@@ -62,29 +64,30 @@ class MinimumBayesRisk:
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
         beams = self.search(step, state, vector)
         samples = self.samples.draw(step, state, tf.shape(vector)[0])
-        tokens, scores = self._scored([beams.tokens, samples.tokens], vector)
-        count = self.size + self.samples.size
+        tokens = _concat_padded([beams.tokens, samples.tokens])
+        words, scores = self._scored([self.words(tokens)], vector)
+        count = self.search.size + self.samples.size
         sizes = self.samples.size, self.retrieved
         shares = np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], np.maximum(sizes, 1))
         weights = np.repeat(shares, sizes)
         # A sample does not vouch for itself.
-        weights = (weights * (1 - np.eye(count, sum(sizes), -self.size))).astype(np.float32)
+        weights = (weights * (1 - np.eye(count, sum(sizes), -self.search.size))).astype(np.float32)
         offered = tf.concat([beams.scores, without_unlikely(samples, beams).scores], 1)
-        candidates = Hypotheses(tokens, offered)
+        candidates = Hypotheses(words, offered)
         utilities = weights * scores**SOFTENING
         if self.word_match:
             trusted = trust(candidates, self.word_match(vector), self.content)
             utilities *= trusted[..., None] ** self.caution
-        return greedy_list(candidates.distinct(), utilities, self.size)
+        return greedy_list(candidates.distinct(), utilities, self.size, tokens)
 
     def _scored(self, written: list[tf.Tensor], vector: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Joins beams and samples, [B, C, T], and scores each against each pseudo-reference."""
-        count, centres = self.size + self.samples.size, self.centres
+        count, centres = self.search.size + self.samples.size, self.centres
         retrieved = [self.retrieve(vector)] if self.retrieve else []
         tokens = _concat_padded(written if centres else written + retrieved)
 
         def score(own: Sequence[tf.Tensor]) -> tf.Tensor:
-            scores = self.utility(own[0], slice(count), slice(self.size, None))
+            scores = self.utility(own[0], slice(count), slice(self.search.size, None))
             return tf.concat([scores, centres(*own)], 1) if centres else scores
 
         each = tf.TensorSpec([count, self.samples.size + self.retrieved])
@@ -107,11 +110,15 @@ def without_unlikely(samples: Hypotheses, beams: Hypotheses) -> Hypotheses:
     return samples.keep(samples.scores >= best.scores - FARTHEST - FARTHER_A_WORD * (ours - its))
 
 
-def greedy_list(candidates: Hypotheses, utilities: tf.Tensor, count: int) -> Hypotheses:
+def greedy_list(
+    candidates: Hypotheses, utilities: tf.Tensor, count: int, spelled: tf.Tensor | None = None
+) -> Hypotheses:
     """Greedily adds the candidate that most raises the sum of each reference's best utility.
 
     `utilities` is [B, C, R]. So the first has the highest sum. What a later one adds is discounted
     for the 4-grams that the list already has. Ties go to the earlier candidate.
+
+    The candidates' tokens are words. The list has those of `spelled` in their place, if it is given.
     """
     phrases, is_phrase = _four_grams(candidates.tokens)
     in_all = tf.reduce_sum(tf.gather(is_phrase, phrases), 2)
@@ -134,6 +141,7 @@ def greedy_list(candidates: Hypotheses, utilities: tf.Tensor, count: int) -> Hyp
     shapes = (*(tf.TensorShape([None] * rank) for rank in (0, 2, 2, 1)), None)
     *_, chosen = tf.while_loop(lambda place, *_: place < count, take, begun, shapes)
     places = tf.transpose(chosen.stack())
+    candidates = candidates if spelled is None else candidates._replace(tokens=spelled)
     return candidates.take(tf.maximum(places, 0)).keep(places >= 0)
 
 

@@ -1,6 +1,7 @@
 """Puts together the decoding strategy that a run's settings ask for."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -36,7 +37,8 @@ def strategy_of(run: Run, decoder: Decoder) -> tuple[Strategy, list[tf.Variable]
     clean_endings = not plain if config.clean_endings is None else config.clean_endings
     images, corpus = training_corpus(run) if clean_endings or not plain else (np.arange(0), [])
     rules = _rules(run, corpus, clean_endings, careful=config.no_repeat is None and not plain)
-    rules = decoder.text(run.vocabulary).rules(rules)
+    text = decoder.text(run.vocabulary)
+    rules = text.rules(rules)
     search = BeamSearch(
         config.beam_size, rules, config.length_penalty, config.beam_groups, config.diversity
     )
@@ -46,11 +48,18 @@ def strategy_of(run: Run, decoder: Decoder) -> tuple[Strategy, list[tf.Variable]
     if config.decoding == "sample":
         return Sampling(config.beam_size, sampler, config.seed), []
 
+    search = dataclasses.replace(search, size=min(search.size, decoder.most_beams))
+    samples = Sampling(max(decoder.samples, config.beam_size - search.size), sampler, config.seed)
+    choosing = partial(MinimumBayesRisk, search, samples, words=text.words, listed=config.beam_size)
+    if not corpus:
+        utility = CiderUtility(np.zeros((1, 1, 1), np.int32), least=2)
+        return choosing(utility), list(utility.variables)
+
     most = max(map(len, corpus))  # an image with fewer captions than others repeats its own
     table = padded([([*own] * most)[:most] for own in corpus])[..., : config.max_length]
     words = [[w for caption in own for w in set(caption) if w >= FIRST_WORD] for own in corpus]
     utility = CiderUtility(table, FEWEST_SHARING) if run.withholds_examples else CiderUtility(table)
-    mbr = MinimumBayesRisk(search, Sampling(decoder.samples, sampler, config.seed), utility)
+    mbr = choosing(utility)
     variables: list[tf.Variable] = []
     if not run.withholds_examples:
         index = TrainingIndex(run, load_projection(run), images=images, words=words)

@@ -18,7 +18,6 @@ from lyn_tf.captions.corpus import shared_phrases, training_corpus
 from lyn_tf.captions.decoder import Decoder, token_losses, unpacked
 from lyn_tf.captions.pretrained.prompt import Prompt
 from lyn_tf.captions.word_prior import WordPrior
-from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import NO_DROPOUT, Batch, Dropout, as_written
 from lyn_tf.data.text import END, PAD, START, Vocabulary
@@ -76,7 +75,7 @@ class PretrainedDecoder(Decoder):
 
     @classmethod
     def options(cls, config: Config, compute: Compute) -> dict[str, Any]:
-        options = {"language_model": config.language_model, "retrieves": config.neighbors > 0}
+        options = {"language_model": str(config.language_model), "retrieves": config.neighbors > 0}
         return options | {"revision": config.language_revision, "precision": compute.precision}
 
     def frozen_variables(self) -> list[tf.Variable]:
@@ -136,7 +135,9 @@ class PretrainedDecoder(Decoder):
         self, context: Any, image: tf.Tensor, tokens: tf.Tensor, parents: tf.Tensor, state: Any
     ) -> tuple[tf.Tensor, Any]:
         inputs = self._inputs(tokens, tf.gather(context[0], image))
-        rows, state = self.language.step(inputs, parents, state, _Bottlenecks(self, image, NO_DROPOUT))
+        rows, state = self.language.step(
+            inputs, parents, state, _Bottlenecks(self, image, NO_DROPOUT)
+        )
         return self._logits(context[1:], rows, image, NO_DROPOUT), state
 
     def _inputs(self, tokens: tf.Tensor, first: tf.Tensor) -> tf.Tensor:

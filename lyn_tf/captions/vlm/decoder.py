@@ -15,14 +15,18 @@ import tensorflow as tf
 
 from lyn_tf.captions.decoder import Decoder, token_losses, unpacked
 from lyn_tf.captions.text import Text
+from lyn_tf.captions.vlm.duration import minutes
 from lyn_tf.captions.vlm.reader import load_reader
 from lyn_tf.captions.vlm.subwords import Subwords
 from lyn_tf.core.runtime import Compute
 from lyn_tf.core.tensors import NO_DROPOUT, Batch, Dropout, as_written
+from lyn_tf.data import Dataset
+from lyn_tf.data.tasks import CAPTIONS
 from lyn_tf.data.text import START, Vocabulary
 from lyn_tf.pretrained.language_families import Adapters
 from lyn_tf.pretrained.smolvlm import SmolVlm
 from lyn_tf.runs.config import Config
+from lyn_tf.runs.registry import DEFAULT_DECODER
 
 RANK = 8
 GAIN = 2.0
@@ -31,22 +35,47 @@ ADAPTED = ("attn.in", "attn.out", "mlp.out")
 
 class VlmDecoder(Decoder):
     samples, rows_at_once, scored_at_once, most_ranked = 24, 192, 40, 2500
+    most_beams = 4
 
-    def __init__(self, *, model: SmolVlm, precision: str = "float32", **sizes: Any) -> None:
+    def __init__(
+        self,
+        *,
+        model: SmolVlm,
+        request: str = CAPTIONS.request,
+        precision: str = "float32",
+        **sizes: Any,
+    ) -> None:
         """`precision` is the language model's. The adapters are small, and use float32."""
         super().__init__("VlmDecoder", **sizes)
-        self.reader = load_reader(model, precision)
+        self.reader = load_reader(model, request, precision)
         language = self.reader.language
         self.digest = self._weight("digest", language.digest, False)
         shapes = {k: v for k, v in language.network.adaptable.items() if k.endswith(ADAPTED)}
-        self.down = {k: self._kernel(f"{k}.down", inputs, RANK) for k, (inputs, _) in shapes.items()}
+        self.down = {
+            k: self._kernel(f"{k}.down", inputs, RANK) for k, (inputs, _) in shapes.items()
+        }
         self.up = {k: self._weight(f"{k}.up", np.zeros((RANK, n))) for k, (_, n) in shapes.items()}
         self.built = True
 
     @classmethod
+    def defaults(cls, images: int, word_prior: bool) -> dict[str, Any]:
+        epochs, decay = (3, 0.7) if images <= 100 else (2, 0.5)
+        rates = {"learning_rate": 1e-3, "learning_rate_decay": decay, "weight_decay": 0.0}
+        return rates | {"epochs": epochs, "batch_size": 4, "dropout": 0.0, "min_count": 1}
+
+    @classmethod
     def options(cls, config: Config, compute: Compute) -> dict[str, Any]:
-        model = SmolVlm(config.language_model, config.language_revision)
-        return {"model": model, "precision": compute.precision}
+        asked = {"model": SmolVlm.of(config), "request": config.task_entry.request}
+        return asked | {"precision": compute.precision}
+
+    @classmethod
+    def forecast(cls, plan: Config, dataset: Dataset) -> str | None:
+        seeing, rest = (max(1, round(each)) for each in minutes(plan, dataset))
+        return (
+            f"{plan.language_model} takes about {seeing:,} min here to look at the pictures, which "
+            f"it does only once, and {rest:,} min to learn. --decoder {DEFAULT_DECODER} is much "
+            "quicker, and scores lower on few captions."
+        )
 
     def text(self, vocabulary: Vocabulary) -> Text:
         return Subwords(vocabulary, self.reader.pairs)

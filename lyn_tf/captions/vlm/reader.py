@@ -17,8 +17,6 @@ from lyn_tf.pretrained.language_model import Cache, LanguageModel, explaining_fa
 from lyn_tf.pretrained.quantizing import quantize_kernel
 from lyn_tf.pretrained.regions import tokens_in
 
-# Runs do not store it, so a change needs a migration.
-REQUEST = "Caption this image."
 _NEVER = -1e4  # the logit of a special token other than the end
 
 
@@ -28,12 +26,14 @@ class Reader:
     The start token stands for the prompt's last, and so is the first that adapters see.
     """
 
-    def __init__(self, model: smolvlm.SmolVlm, precision: str) -> None:
+    def __init__(self, model: smolvlm.SmolVlm, request: str, precision: str) -> None:
         self._tokens_shape = model.tokens_shape
         with explaining_failure(model.name):
-            self.language = language = LanguageModel(model.name, precision, model.revision, is_rounded=True)
+            self.language = language = LanguageModel(
+                model.name, precision, model.revision, is_rounded=True
+            )
             self.pairs = BytePairs(language.tokenizer_file, FIRST_WORD)
-        *after, last = language.tokenize(smolvlm.AFTER_PICTURE.format(request=REQUEST))
+        *after, last = language.tokenize(smolvlm.AFTER_PICTURE.format(request=request))
         published = np.array([0] * FIRST_WORD + self.pairs.published)
         published[[START, END]] = last, *language.tokenize(smolvlm.END_OF_ANSWER)
 
@@ -69,6 +69,6 @@ class Reader:
 
 
 @lru_cache(1)  # a decoder and its running average share one copy
-def load_reader(model: smolvlm.SmolVlm, precision: str) -> Reader:
+def load_reader(model: smolvlm.SmolVlm, request: str, precision: str) -> Reader:
     with tf.init_scope():
-        return Reader(model, precision)
+        return Reader(model, request, precision)

@@ -35,7 +35,9 @@ class Subwords(Text):
         shown = [piece.decode(errors="replace").lower() for piece in pairs.pieces]
         is_part = np.array([any(x.isalnum() or x == "\ufffd" for x in own) for own in shown])
         # A lone space begins a number, or a word whose first letter is rare.
-        self._begins = np.array([own[:1] == " " for own in shown]) & (is_part | np.equal(shown, " "))
+        self._begins = np.array([own[:1] == " " for own in shown]) & (
+            is_part | np.equal(shown, " ")
+        )
         keys = [zlib.crc32(own.strip().encode()) >> 8 for own in shown]
         self._keys = np.int32(keys * is_part)
         self._parse = tf.function(self.parse, [tf.TensorSpec([None], tf.string)], autograph=False)
@@ -50,7 +52,10 @@ class Subwords(Text):
             return labels
         counts = (accumulate(self._begins[label].tolist()) for label in labels)
         kept = (sum(count <= most_words for count in own) for own in counts)
-        return [own[: min(n, TOKENS_A_WORD * most_words + 1)] for own, n in zip(labels, kept, strict=True)]
+        return [
+            own[: min(n, TOKENS_A_WORD * most_words + 1)]
+            for own, n in zip(labels, kept, strict=True)
+        ]
 
     def spans(self, label: Sequence[int]) -> list[tuple[str, int]]:
         pieces = [self._pairs.pieces[token] for token in label if token != END]
