@@ -13,9 +13,11 @@ from lyn_tf.collection.last_seen import MACHINE
 from lyn_tf.collection.location import Location, Whereabouts
 from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import Finder
+from lyn_tf.collection.syntax import Description
 from lyn_tf.collection.watching import Noticed, Watcher
 from lyn_tf.collection.writing.journal import Journal
 from lyn_tf.data import Dataset, Example
+from lyn_tf.data.images import slashed
 from lyn_tf.data.meaning import speller
 from lyn_tf.data.readers import photo_library
 from lyn_tf.data.reading import Reading
@@ -87,8 +89,7 @@ class Collection:
 
     @property
     def is_from_xmp(self) -> bool:
-        formats = photo_library.WITH_SIDECARS, photo_library.INSIDE
-        return any(each in self.as_read.format for each in formats)
+        return any(each in self.as_read.format for each in photo_library.FORMATS)
 
     def join_others(self, *, keeps: bool) -> bool:
         """Takes in the other collections of these pictures, and says if there are any.
@@ -138,8 +139,9 @@ class Collection:
             self._as_read, self.files = tracked.examples, tracked.files
             self._sidecars = {f.id: e.sidecars for e, f in self._pairs(self._as_read) if e.sidecars}
             files = [file for _, file in self._pairs(self._as_read)]
+            description = Description(described, self.as_read.canned)
             self.watcher = Watcher(
-                self.database, self.reading, self.all_decisions, described, files
+                self.database, self.reading, self.all_decisions, description, files
             )
             for decisions in self.all_decisions.values():
                 decisions.reload()
@@ -310,8 +312,8 @@ class Collection:
 def folders_of(dataset: Dataset) -> set[str]:
     """Those in which its pictures lie."""
     images = (e.image for e in (*dataset.examples, *dataset.unlabelled))
-    folders = {str(image).rpartition("/")[0] for image in images if isinstance(image, Path)}
-    return {os.path.abspath(folder) for folder in folders}  # noqa: PTH100 (it resolves `..`)
+    folders = {slashed(image).rpartition("/")[0] for image in images if isinstance(image, Path)}
+    return {slashed(os.path.abspath(folder)) for folder in folders}  # noqa: PTH100 (it resolves `..`)
 
 
 def _counted(names: Sequence[str]) -> str:

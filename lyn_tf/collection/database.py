@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import atomic, check_version
+from lyn_tf.data.images import slashed
 
 VERSION = 1
 FILE_NAME = "collection.sqlite"
@@ -63,7 +64,7 @@ class Database:
     def __init__(self, folder: Path, root: Path) -> None:
         self.folder, self.root, self.path = folder, root, folder / FILE_NAME
         self.generation, self.is_on_disk, self.mode = 0, False, 0o666
-        self._top, self._threads = os.path.join(root, ""), threading.RLock()  # noqa: PTH118
+        self._top, self._threads = slashed(os.path.join(root, "")), threading.RLock()  # noqa: PTH118
         self._lock = FileLock(folder / "lock", mode=0o666)
         self._connection = _connect(":memory:")
         if self.path.exists():
@@ -124,7 +125,7 @@ class Database:
 
     def stored_path(self, path: str | Path) -> bytes:
         """Relative to the root, so that it holds after a move, unless it lies elsewhere."""
-        return os.fsencode(os.fspath(path).removeprefix(self._top))
+        return os.fsencode(slashed(path).removeprefix(self._top))
 
     def real_path(self, stored: bytes | str) -> Path:
         return self.root / os.fsdecode(stored)

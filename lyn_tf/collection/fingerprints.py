@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lyn_tf.collection.image_data import image_hashes
+from lyn_tf.collection.image_data import image_hashes, is_converted
 from lyn_tf.core.console import progress
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import state_of
@@ -21,22 +21,26 @@ from lyn_tf.data import Example
 from lyn_tf.data.features import with_whole
 
 FILE = "contents-v2.sqlite"
+_CONVERSION = b"to sRGB, version 1"
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS files (path PRIMARY KEY, state, content, picture, rendering);
+CREATE TABLE IF NOT EXISTS fingerprints (
+    path PRIMARY KEY, state, content, picture, rendering, plain
+);
 CREATE TABLE IF NOT EXISTS renderings (content PRIMARY KEY, rendering);
 CREATE INDEX IF NOT EXISTS contents_by_rendering ON renderings (rendering);
 """
 
 
 class Fingerprint(NamedTuple):
-    """As `Example` describes them."""
+    """As `Example` describes them. `plain` is that of the bytes alone, where `content` is not."""
 
     content: bytes
     picture: bytes
     rendering: bytes
+    plain: bytes = b""
 
 
-Known = dict[bytes, tuple[str, bytes, bytes, bytes]]  # for each path, its state and its fingerprint
+Known = dict[bytes, tuple[str, bytes, bytes, bytes, bytes]]  # each path's state and fingerprint
 
 
 def identified(examples: Sequence[Example], cache: Path) -> list[Example]:
@@ -46,7 +50,9 @@ def identified(examples: Sequence[Example], cache: Path) -> list[Example]:
 
 
 def content_of(example: Example) -> bytes:
-    return example.content or hashlib.sha256(_bytes_of(example)).digest()
+    if example.content or not example.features:
+        return example.content or _of_image(example.read()).content
+    return hashlib.sha256(with_whole(example.features()).tobytes()).digest()
 
 
 def fingerprints_of(
@@ -100,16 +106,20 @@ def same_renderings(contents: Collection[bytes], cache: Path) -> list[tuple[byte
 def _with(example: Example, found: Fingerprint | OSError | LynError) -> Example:
     if not isinstance(found, Fingerprint):
         return example
-    content, picture, rendering = found
-    return dataclasses.replace(example, content=content, picture=picture, rendering=rendering)
-
-
-def _bytes_of(example: Example) -> bytes:
-    return with_whole(example.features()).tobytes() if example.features else example.read()
+    content, picture, rendering, plain = found
+    earlier = (*example.earlier, plain) if plain else example.earlier
+    return dataclasses.replace(
+        example, content=content, picture=picture, rendering=rendering, earlier=earlier
+    )
 
 
 def _of_image(data: bytes) -> Fingerprint:
-    return Fingerprint(hashlib.sha256(data).digest(), *image_hashes(data))
+    """The feature store goes by `content` and `rendering`, so a conversion is part of both."""
+    plain, (picture, rendering) = hashlib.sha256(data).digest(), image_hashes(data)
+    if not is_converted(data):
+        return Fingerprint(plain, picture, rendering)
+    content, rendering = (hashlib.sha256(x + _CONVERSION).digest() for x in (plain, rendering))
+    return Fingerprint(content, picture, rendering, plain)
 
 
 def _path(example: Example) -> bytes:
@@ -120,7 +130,7 @@ def _path(example: Example) -> bytes:
 
 
 def _recalled(cache: Path, paths: list[bytes]) -> Known:
-    query = "SELECT * FROM files WHERE path BETWEEN ? AND ?"
+    query = "SELECT * FROM fingerprints WHERE path BETWEEN ? AND ?"
     with suppress(sqlite3.Error, OSError):
         if paths and (cache / FILE).is_file():
             with _opened(cache) as database:
@@ -133,8 +143,8 @@ def _remember(cache: Path, new: Known) -> None:
     if new:
         with suppress(sqlite3.Error, OSError), _opened(cache) as database:
             rows = [(path, *row) for path, row in new.items()]
-            database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", rows)
-            pairs = ((content, rendering) for _, _, content, _, rendering in rows)
+            database.executemany("REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?)", rows)
+            pairs = ((content, rendering) for _, _, content, _, rendering, _ in rows)
             database.executemany("REPLACE INTO renderings VALUES (?, ?)", pairs)
 
 

@@ -5,12 +5,16 @@ import io
 import struct
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from PIL import ExifTags, Image
 
-from lyn_tf.data.opening import DAMAGE, open_picture
+from lyn_tf.data import raw_files
+from lyn_tf.data.colours import conversion_of
+from lyn_tf.data.opening import DAMAGE, MAX_PIXELS, open_picture
 
+_DAMAGE = (*DAMAGE, Image.DecompressionBombError, struct.error, IndexError, KeyError, TypeError)
 _METADATA_ITEMS = (b"Exif", b"mime", b"uri ")  # of HEIC and AVIF
 
 
@@ -30,7 +34,7 @@ def image_hashes(file: bytes) -> ImageHashes:
     try:
         with warnings.catch_warnings(action="ignore"):
             parts = _parts(file)
-    except (*DAMAGE, Image.DecompressionBombError, struct.error, IndexError, KeyError, TypeError):
+    except _DAMAGE:
         parts = None
     if not parts or not any(parts.data):
         return ImageHashes(*[hashlib.sha256(file).digest()] * 2)
@@ -41,7 +45,18 @@ def image_hashes(file: bytes) -> ImageHashes:
     return ImageHashes(pixels.digest(), hashlib.sha256(shown).digest())
 
 
+def is_converted(file: bytes) -> bool:
+    """Whether the encoder sees other pixels than a plain decoder gives."""
+    with suppress(*_DAMAGE), warnings.catch_warnings(action="ignore"):
+        return raw_files.is_raw(file) or conversion_of(open_picture(io.BytesIO(file))) is not None
+    return False
+
+
 def _parts(file: bytes) -> _Parts | None:
+    if raw_files.is_raw(file):
+        pixels, flip = raw_files.image_data(file)
+        preview = _jpeg(pixels) if pixels.startswith(b"\xff\xd8\xff") else None
+        return _Parts(preview.data if preview else [pixels], [], flip)
     if file.startswith(b"\xff\xd8"):
         return _jpeg(file)
     if file.startswith(b"\x89PNG"):
@@ -56,7 +71,7 @@ def _parts(file: bytes) -> _Parts | None:
             starts, sizes = (_tuple(tags.get(a) or tags[b]) for a, b in ((273, 324), (279, 325)))
             data = [file[at : at + size] for at, size in zip(starts, sizes, strict=True)]
             data.append(repr([tags.get(tag) for tag in (256, 257, 258, 262, 320)]).encode())
-        elif picture.format == "GIF":
+        elif picture.format == "GIF" and picture.width * picture.height <= MAX_PIXELS:
             data = [repr(picture.size).encode(), picture.convert("RGBA").tobytes()]
         else:
             return None

@@ -19,9 +19,9 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from PIL.ExifTags import Base
@@ -34,7 +34,8 @@ from lyn_tf.core.files import state_of
 from lyn_tf.core.textfiles import UNICODE, detect
 from lyn_tf.data import keywords, xmp
 from lyn_tf.data.embedded import metadata_inside
-from lyn_tf.data.images import RAW_SUFFIXES, has_image_suffix
+from lyn_tf.data.exports import exports_among
+from lyn_tf.data.images import has_image_suffix, raw_twins, slashed, stem_of
 from lyn_tf.data.listing import Unrecognised
 from lyn_tf.data.readers import sidecars
 from lyn_tf.data.reading import Reading
@@ -42,6 +43,7 @@ from lyn_tf.data.reading import Reading
 XMP, INSIDE, GONE, KIN = "xmp", "xmp inside", "gone:", "kin:"
 LARGEST_SIDECAR = 2**24  # bytes
 FIELDS = (*keywords.TAG_FIELDS, *keywords.DESCRIPTION_FIELDS, keywords.DARKTABLE, xmp.TOOLKIT)
+_READING_VERSION = 2
 _SUFFIXES = (".xmp", *sidecars.SUFFIXES)
 
 
@@ -53,19 +55,31 @@ class Folder:
     """The names in one folder. A sidecar's suffix may be in any letter case."""
 
     def __init__(self, path: str) -> None:
-        self.path, self.real = path, os.path.realpath(path)
+        self.path, self.real = path, slashed(os.path.realpath(path))
         self.sidecars: dict[str, dict[str, str]] = defaultdict(dict)  # by suffix, then by base
-        self.raw_files: dict[str, list[str]] = defaultdict(list)  # by stem
+        self.raw_files: dict[str, list[str]] = defaultdict(list)  # by stem, beside a picture
         self.pictures: dict[str, list[str]] = defaultdict(list)  # by stem, in lower case
+        self._json, names = list[str](), []
         with suppress(OSError):
             for name in sorted(os.listdir(path)):  # noqa: PTH208
                 base, dot, suffix = name.rpartition(".")
                 if (suffix := dot + suffix.lower()) in _SUFFIXES:
                     self.sidecars[suffix][_plain(base)] = name
-                elif suffix in RAW_SUFFIXES:
-                    self.raw_files[base].append(name)
+                elif suffix == ".json":
+                    self._json.append(f"{path}/{name}")
                 elif has_image_suffix(name):
-                    self.pictures[base.lower()].append(name)
+                    names.append(name)
+        twins = raw_twins(names)
+        for name in names:
+            if name in twins:
+                self.raw_files[stem_of(name)].append(name)
+            else:
+                self.pictures[stem_of(name).lower()].append(name)
+
+    @cached_property
+    def exported(self) -> Mapping[str, keywords.Fields]:
+        """What the JSON beside its pictures says, by their paths."""
+        return exports_among(self._json).fields
 
     def find(self, base: str, suffix: str) -> str | None:
         name = self.sidecars[suffix].get(_plain(base))
@@ -73,7 +87,7 @@ class Folder:
 
     def styles(self, suffix: str) -> Counter[str]:
         """How many of the sidecars are named after a picture's whole `name`, or its `stem`."""
-        stems = self.pictures.keys() | {stem.lower() for stem in self.raw_files}
+        stems = self.pictures.keys()
         bases = [base.lower() for base in self.sidecars[suffix]]
         whole = [base for base in bases if base not in stems and base.rpartition(".")[0] in stems]
         return Counter(name=len(whole), stem=sum(base in stems for base in bases))
@@ -102,6 +116,21 @@ class Finder:
             if path := folder.find(base, ".xmp"):
                 found[f"{XMP} {variant}"] = path
         return found
+
+    def read_only(self, picture: str, role: str) -> list[LastSeen]:
+        """What a sidecar would hide of the places that are never written, and so are not watched.
+
+        Those are the description in an export's JSON, and the inside of the sidecar's raw file.
+        """
+        if not picture or role == INSIDE:
+            return []
+        folder, _, stem = self.beside(picture)
+        exported = folder.exported.get(picture, {})
+        found = [LastSeen({n: [*exported[n]] for n in keywords.DESCRIPTIONS if n in exported})]
+        for raw in folder.raw_files.get(stem, ()):
+            if role in (f"{XMP} stem.xmp", f"{XMP} raw{raw[len(stem) :].lower()}"):
+                found.append(glance(INSIDE, f"{folder.path}/{raw}") or LastSeen())
+        return [seen for seen in found if seen.fields]
 
     def role_of(self, form: str, picture: str, file: str) -> str:
         """That of a picture's file in the `form` XMP, or of a task's text."""
@@ -147,6 +176,11 @@ def state(path: str) -> str:
         return state_of(path)
     except OSError:
         return ""
+
+
+def state_as_read(path: str) -> str:
+    """That of a place, which also changes when we come to read more of such a file."""
+    return (found := state(path)) and f"{found} {_READING_VERSION}"
 
 
 def form_of(role: str) -> str:

@@ -18,7 +18,7 @@ from lyn_tf.core.files import state_of, write_text
 from lyn_tf.core.settings_files import is_named_set, paths_in
 from lyn_tf.data import Dataset, Example, Skipped, sources
 from lyn_tf.data.assembly import NoImages
-from lyn_tf.data.images import is_visible, walk
+from lyn_tf.data.images import slashed, walk
 from lyn_tf.data.reading import Reading
 
 FEWEST_REMEMBERED = 1000  # pictures
@@ -33,14 +33,14 @@ def read(source: str | Sequence[str] | None, reading: Reading, cache: Path) -> D
     settings = [getattr(reading, field.name) for field in dataclasses.fields(Reading)]
     asked = ascii([folders, [str(Path(each).resolve()) for each in folders], settings])
     path = cache / "folders" / f"{hashlib.sha256(asked.encode()).hexdigest()[:32]}.json"
-    state = _state(
-        [*folders, str(Path(sources.__file__).parent)]
-    )  # Newer readers may read it otherwise.
+    readers = Path(sources.__file__).parent  # Newer ones may read it otherwise.
+    files = [path for folder in (*folders, readers) for path in walk(folder, ("",))]
+    state = _state(files)
     with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
         if state and file.readline().strip() == state.encode():
             return _restored(json.load(file))
     dataset = sources.read(source, reading)
-    if state and _is_worth_keeping(dataset, folders):
+    if state and _is_worth_keeping(dataset, files):
         with suppress(LynError, OSError):
             write_text(path, f"{state}\n{json.dumps(_as_json(dataset))}")
     return dataset
@@ -61,22 +61,20 @@ def with_pictures(dataset: Dataset, source: Sequence[str], reading: Reading) -> 
     return dataclasses.replace(dataset, examples=examples, unlabelled=unlabelled)
 
 
-def _is_worth_keeping(dataset: Dataset, folders: Sequence[str]) -> bool:
+def _is_worth_keeping(dataset: Dataset, files: Sequence[str]) -> bool:
     """Whether it is large, and each picture is one of the files that `_state` looks at."""
     images = [each.image for each in (*dataset.examples, *dataset.unlabelled)]
-    if len(images) < FEWEST_REMEMBERED or not all(isinstance(each, Path) for each in images):
+    paths = [slashed(each) for each in images if isinstance(each, Path)]
+    if len(images) < FEWEST_REMEMBERED or len(paths) < len(images):
         return False
-    parents = map(Path, {str(image).rpartition("/")[0] for image in images})
-    return all(
-        any(p.is_relative_to(f) and all(map(is_visible, p.relative_to(f).parts)) for f in folders)
-        for p in parents
-    )
+    used, walked = ({path.rpartition("/")[0] for path in each} for each in (paths, files))
+    return set(map(Path, used)) <= set(map(Path, walked))
 
 
-def _state(folders: Sequence[str]) -> str | None:
+def _state(files: Sequence[str]) -> str | None:
     """None if a file is so new that it may yet change unseen."""
     digest = hashlib.sha256()
-    for path in (path for folder in folders for path in walk(folder, ("",))):
+    for path in files:
         if path.endswith(".pyc"):
             continue
         try:
@@ -107,7 +105,7 @@ def _restored(saved: dict[str, Any]) -> Dataset:
         return Example(*named, aliases=aliases, absent=absent, sidecars=sidecars)
 
     parts: dict[str, Any] = {
-        key: tuple(saved[key]) for key in ("notes", "hashed", "people", "wanted")
+        key: tuple(saved[key]) for key in ("notes", "hashed", "people", "wanted", "canned")
     }
     parts |= {key: tuple(example(*row) for row in saved[key]) for key in ("examples", "unlabelled")}
     parts["skipped"] = tuple(Skipped(*row) for row in saved["skipped"])

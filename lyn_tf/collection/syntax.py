@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 from lyn_tf.collection.last_seen import LastSeen
@@ -16,7 +16,6 @@ from lyn_tf.data.reading import Reading
 from lyn_tf.data.tasks import TAGS
 
 TEXT = "Text"  # the one field of a text file
-IPTC_CAPTION_BYTES = 2000
 
 
 class Syntax(ABC):
@@ -65,6 +64,8 @@ class Keywords(Syntax):
     def holds(self, fields: Fields, name: str, label: str) -> bool:
         """`Animals|Dog` holds `Animals` and `Dog` too."""
         items = fields.get(name, ())
+        if name in FLAT:
+            items = [*items, *keywords.apart(items, fields)]
         if name == IPTC_KEYWORDS:
             forms = {*keywords.iptc_forms(self.item(label, name)), label}
             return not set(map(folded, forms)).isdisjoint(map(folded, items))
@@ -96,15 +97,19 @@ class Description(Syntax):
 
     names, mark, key = keywords.DESCRIPTIONS, keywords.MACHINE_DESCRIPTION, staticmethod(spaced)
 
+    def __init__(self, task: str, canned: Collection[str] = ()) -> None:
+        super().__init__(task)
+        self.canned = frozenset(canned)
+
     def labels(self, fields: Fields) -> list[str]:
         found: list[str] = []
-        for text in (text for name in self.names for text in fields.get(name, ())):
-            if not keywords.is_canned(text) and not any(_is_copy(text, of) for of in found):
+        for text, is_a_persons in keywords.descriptions(fields, self.canned):
+            if is_a_persons and not any(keywords.is_copy(text, of) for of in found):
                 found.append(text)
         return found[::-1]
 
     def holds(self, fields: Fields, name: str, label: str) -> bool:
-        return any(_is_copy(text, label) for text in fields.get(name, ()))
+        return any(keywords.is_copy(text, label) for text in fields.get(name, ()))
 
 
 class TextLines(Syntax):
@@ -167,12 +172,3 @@ def covered(tag: str, sign: str = LEVELS) -> frozenset[str]:
     levels = [level.strip() for level in tag.split(sign)]
     paths = (sign.join(levels[:end]) for end in range(1, len(levels) + 1))
     return frozenset(map(folded, (*levels, *paths)))
-
-
-def _is_copy(text: str, of: str) -> bool:
-    if spaced(text) == spaced(of):
-        return True
-    if "?" not in text and len(text.encode(errors="replace")) < IPTC_CAPTION_BYTES - 4:
-        return False
-    ours, theirs = (spaced(each).encode("ascii", "replace") for each in (text, of))
-    return ours == theirs or (len(ours) > IPTC_CAPTION_BYTES // 4 and theirs.startswith(ours[:-2]))

@@ -20,6 +20,7 @@ from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import Finder
 from lyn_tf.core.console import progress
 from lyn_tf.data import Example
+from lyn_tf.data.images import is_raw_name, slashed
 
 
 @dataclass
@@ -42,17 +43,18 @@ def track(examples: Sequence[Example], database: Database, finder: Finder) -> Tr
         _stored_path(*each, database, finder) for each in zip(examples, locations, strict=True)
     ]
 
+    of_its_twins = _finder_of_twins(files)
     new_hashes, looks, saved_anew = dict[bytes, bytes](), dict[bytes, bytes](), set[bytes]()
     pictures = []
     for example, path in zip(examples, paths, strict=True):
         pixels = example.picture or example.content
         picture = known.get(pixels)
-        if pixels and not picture and path in at_path:
-            picture, look = _saved_anew(example, at_path[path], database)
+        if pixels and not picture and (earlier := at_path.get(path) or of_its_twins(path)):
+            picture, look = _saved_anew(example, earlier, database)
             looks |= {picture: look} if picture and look else {}
             saved_anew.add(path)
         pictures.append(picture := picture or pixels)
-        for each in (pixels, example.content) if picture else ():
+        for each in (pixels, example.content, *example.earlier) if picture else ():
             if known.get(each) != picture:
                 known[each] = new_hashes[each] = picture
     by_name = _of_unknown_files(examples, pictures, known, database)
@@ -111,7 +113,21 @@ def last_names(pictures: Collection[bytes], database: Database) -> dict[bytes, s
 def _location(example: Example) -> str:
     if not (example.content and isinstance(example.image, Path)):
         return ""
-    return path if (path := str(example.image)).startswith("/") else os.path.abspath(path)  # noqa: PTH100
+    path = str(example.image)
+    return path if path.startswith("/") else slashed(os.path.abspath(path))  # noqa: PTH100
+
+
+def _finder_of_twins(rows: Sequence[PictureFile]) -> Callable[[bytes], list[PictureFile]]:
+    """A raw file hands its picture on to a JPEG that comes to lie beside it, and takes it back."""
+    by_stem = defaultdict(list)
+    for row in rows:
+        by_stem[row.path.rpartition(b".")[0]].append(row)
+
+    def find(path: bytes) -> list[PictureFile]:
+        others = by_stem.get(path.rpartition(b".")[0], ())
+        return [r for r in others if any(is_raw_name(os.fsdecode(x)) for x in (path, r.path))]
+
+    return find
 
 
 def _stored_path(example: Example, location: str, database: Database, finder: Finder) -> bytes:

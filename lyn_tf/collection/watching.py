@@ -39,7 +39,7 @@ class Watcher:
         database: the collection's.
         reading: its task is the one whose text files are watched.
         decisions: of the tags, of the descriptions, and of the reading's task, by their tasks.
-        described: the task whose labels are in the fields of descriptions.
+        description: how the fields of descriptions are read, and for which task.
         files: all that the data has.
     """
 
@@ -48,12 +48,12 @@ class Watcher:
         database: Database,
         reading: Reading,
         decisions: Mapping[str, Decisions],
-        described: str,
+        description: Description,
         files: Sequence[PictureFile],
     ) -> None:
         self._database, self._reading, self._decisions = database, reading, decisions
         self._files, self._new_texts = files, list[str]()
-        self.keywords, self.description = Keywords(), Description(described)
+        self.keywords, self.description = Keywords(), description
         is_tagging = reading.task_entry.is_tagging
         self.text = TextTags(reading, self._texts) if is_tagging else TextLines(reading.task)
 
@@ -76,7 +76,7 @@ class Watcher:
             watched = [role for role in states if self._is_watched(role)]
             file.places = finder.of_xmp(file.location) | more(file)
             file.places |= finder.resolve(set(watched) - file.places.keys(), file.location)
-            now = {role: places.state(path) for role, path in file.places.items()}
+            now = {role: places.state_as_read(path) for role, path in file.places.items()}
             if "" in now.values() or now != {role: states[role] for role in watched}:
                 due.append((file, now))
         self._new_texts = [p for f, _ in due for r, p in f.places.items() if form_of(r) != XMP]

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.features import match_features
-from lyn_tf.data.images import UNREAD_SUFFIXES, ImageFinder, unread_note
-from lyn_tf.data.listing import Entry, Listing
+from lyn_tf.data.images import UNREAD_SUFFIXES, ImageFinder, slashed, unread_note
+from lyn_tf.data.listing import Entry, Listing, NoLabels
 from lyn_tf.data.meaning import check_meaning, merge_spellings
+from lyn_tf.data.pairing import unite_raw_twins
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.records import Dataset, Example, Skipped
 from lyn_tf.data.split_names import split_by_folders
@@ -101,16 +102,17 @@ def assemble(listing: Listing, source: str, reading: Reading) -> Dataset:
         listing.labels_from,
         has_splits,
         tuple(sorted(listing.people)),
+        canned=tuple(sorted(listing.canned)),
     )
 
 
 def _no_annotations(listing: Listing, source: str) -> LynError:
     if listing.left_out:
         causes = " or ".join(verdict.value for verdict in listing.left_out)
-        return LynError(f"{source}: every label is left out as {causes}; add some that count")
+        return NoLabels(f"{source}: every label is left out as {causes}; add some that count")
     cause = "".join(f" ({item.place}: {item.reason})" for item in listing.skipped[:1])
     flag = ", or name the column with --text-column" if listing.format.endswith("table") else ""
-    return LynError(
+    return NoLabels(
         f"{source}: read as {listing.format}, but it has no annotations{cause}; "
         f"check the path and --task{flag}"
     )
@@ -164,15 +166,17 @@ def _find_images(listing: Listing, source: str, reading: Reading) -> list[str]:
     finder = ImageFinder(listing.home or Path(source), reading.images)
     wanted = [entry for entry in listing.entries if entry.image is None]
     lost = []
-    named = []
     for entry, path in zip(wanted, finder.find(wanted), strict=True):
         if path is not None:
             entry.image = Path(path)
-            named.append((entry.name, path))
         elif finder.is_ambiguous(entry):
             lost.append((entry, "several image files have this name"))
         else:
             lost.append((entry, "image not found"))
+    unite_raw_twins(listing, wanted)
+    named = [
+        (entry.name, slashed(entry.image)) for entry in wanted if isinstance(entry.image, Path)
+    ]
     unread = finder.unread([path for _, path in named])
     fix = f"in {finder.home}; give their folder with --images"
     if lost and unread:
@@ -180,6 +184,11 @@ def _find_images(listing: Listing, source: str, reading: Reading) -> list[str]:
     _skip(lost, listing, source, reading, fix)
     others = finder.others(named)
     listing.entries += [Entry(name, path, image=Path(path)) for name, path in others.items()]
+    if clutter := sorted(set(finder.clutter)):
+        listing.notes.append(
+            "Folders of thumbnails, previews or deleted files that are left out: "
+            f"{len(clutter):,}, such as {clutter[0]}."
+        )
     if unread or listed:
         listing.notes.append(unread_note(unread or listed))
     told = {name.rpartition("/")[2] for name in listed}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.images import UNREAD_SUFFIXES, subfolders, unread_note, walk
-from lyn_tf.data.listing import Listing
+from lyn_tf.data.listing import Listing, NoLabels
 from lyn_tf.data.pairing import Folder
 from lyn_tf.data.readers import READERS, flickr, photo_library, read_as, tag_folders, yolo
 from lyn_tf.data.readers.annotation_files import TABLES, apply_split_lists
@@ -92,7 +92,7 @@ def _nothing_found(folder: Folder, path: Path, reading: Reading) -> LynError:
             "or if this holds a file for each image, the images' folder with --images"
         )
     could_be_tags = not reading.task_entry.is_tagging and tag_folders.read(folder, path, reading)
-    return LynError(
+    return NoLabels(
         f"{path}: found no annotations; give a table or caption file, "
         "or put a .txt file of the same name beside each image"
         + ", or give --task tags if keywords or the folders' names are tags"

@@ -10,19 +10,18 @@ from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
+from lyn_tf.data.clutter import clutter_among, is_clutter
 from lyn_tf.data.listing import Entry, is_absolute, split_in
 
-_READ = ".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .jpe .heic .heif .hif .avif"
-IMAGE_SUFFIXES = tuple(_READ.split())
-# Pictures that are not read, and so are reported: cameras' raw files, and then all others.
+_USUAL = ".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .jpe .heic .heif .hif .avif"
 _RAW = ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf"
 _RAW += " .raw .rw2 .rwl .sr2 .srf .srw .x3f"
+RAW_SUFFIXES = tuple(_RAW.split())
+IMAGE_SUFFIXES = (*_USUAL.split(), *RAW_SUFFIXES)
+# Pictures that are not read, and so are reported.
 _OTHERS = ".apng .dcm .dds .dicom .eps .exr .fits .hdr .ico .j2k .jp2 .jpf .jpx .jxl .jxr .kra .mpo"
 _OTHERS += " .pbm .pcx .pgm .pnm .ppm .psb .psd .qoi .svg .svs .tga .xcf"
-RAW_SUFFIXES = tuple(_RAW.split())
-UNREAD_SUFFIXES = RAW_SUFFIXES + tuple(_OTHERS.split())
-# Where systems keep thumbnails and deleted files. Hidden folders are left out too.
-_NOT_THE_LIBRARY = {"__macosx", "@eadir", "#recycle", "#snapshot", "@recycle", "$recycle.bin"}
+UNREAD_SUFFIXES = tuple(_OTHERS.split())
 
 _IMAGE_FOLDER = re.compile(
     r"(.*[-_ ])?(images?|imgs?|photos?|pictures|pics)|jpegimages|flicke?r8k_dataset"
@@ -44,7 +43,7 @@ def is_text_folder(name: str) -> bool:
 
 
 def is_visible(folder: str) -> bool:
-    return folder[0] != "." and folder.lower() not in _NOT_THE_LIBRARY
+    return folder[0] != "." and not is_clutter(folder)
 
 
 def has_image_suffix(name: str) -> bool:
@@ -62,26 +61,63 @@ def stem_of(name: str) -> str:
     return name.rpartition(".")[0] if has_image_suffix(name) else name
 
 
+def is_raw_name(name: str) -> bool:
+    return name.lower().endswith(RAW_SUFFIXES)
+
+
+def slashed(path: str | os.PathLike[str]) -> str:
+    """A path with `/` between its parts, as all paths and names are here, on every system."""
+    return os.fspath(path).replace(os.sep, "/")
+
+
 def find_images(folder: str | os.PathLike[str]) -> list[Path]:
-    """Every image below a folder, sorted, without hidden files."""
-    return [Path(path) for path in sorted(walk(folder, IMAGE_SUFFIXES))]
+    """Every picture below a folder, sorted, without hidden files."""
+    return [Path(path) for path in sorted(pictures_below(folder))]
+
+
+def pictures_below(folder: str | os.PathLike[str], depth: int | None = None) -> list[str]:
+    """One file of each picture."""
+    paths = list(walk(folder, IMAGE_SUFFIXES, depth))
+    twins = raw_twins(paths)
+    return [path for path in paths if path not in twins]
+
+
+def raw_twins(paths: Collection[str]) -> dict[str, str]:
+    """Each raw file that has the name of another picture, with the file that stands for both."""
+    raws = set(filter(is_raw_name, paths))
+    ranked = sorted(paths if raws else (), key=lambda path: (path in raws, _is_no_jpeg(path), path))
+    first = {stem_of(path): path for path in reversed(ranked)}
+    return {raw: twin for raw in sorted(raws) if (twin := first[stem_of(raw)]) != raw}
+
+
+def _is_no_jpeg(path: str) -> bool:
+    return not path.lower().endswith((".jpg", ".jpeg"))
 
 
 def walk(
-    folder: str | os.PathLike[str], suffixes: tuple[str, ...], depth: int | None = None
+    folder: str | os.PathLike[str],
+    suffixes: tuple[str, ...],
+    depth: int | None = None,
+    clutter: list[str] | None = None,
 ) -> Iterator[str]:
-    """The visible files with these suffixes, at most `depth` folders down. Follows links once."""
-    top = os.fspath(folder)
+    """The visible files with these suffixes, at most `depth` folders down. Follows links once.
+
+    The folders that are left out as no part of the library are added to `clutter`.
+    """
+    top = slashed(folder)
     seen: set[str] = set()
-    for parent, folders, files in os.walk(top, followlinks=True):
-        real = os.path.realpath(parent)
+    for place, folders, files in os.walk(top, followlinks=True):
+        parent, real = slashed(place), os.path.realpath(place)
         if real in seen:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(filter(is_visible, folders))
         if depth is not None and len(Path(parent).relative_to(top).parts) >= depth:
             folders.clear()
+        left_out = clutter_among(Path(real).name, folders, files) if folders else []
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in left_out)
+        if clutter is not None:
+            clutter += (f"{parent}/{name}" for name in sorted(left_out))
         for name in sorted(files):
             if name[0] != "." and name.lower().endswith(suffixes):
                 yield f"{parent}/{name}"
@@ -130,9 +166,10 @@ class ImageFinder:
         usual = [sub for sub in near if sub.name.lower() == "images"]
         near = sorted({*near, *own})
         tiers = (homes[:1], own, usual, [sub for sub in near if sub not in own + usual], homes[1:])
-        self._tiers = [[str(root) for root in tier] for tier in tiers if tier]
+        self._tiers = [list(map(slashed, tier)) for tier in tiers if tier]
         self._whole = [self.home] if given else near  # folders that are all pictures
         self._depth: int | None = None if given or source.is_dir() else 1
+        self.clutter = list[str]()  # the folders that `unread` has passed over
 
     def find(self, entries: Sequence[Entry]) -> list[str | None]:
         """Each entry's file. A file is never given to a second name on a mere likeness."""
@@ -159,18 +196,18 @@ class ImageFinder:
             folder = path.rpartition("/")[0]
             if folder not in bases:
                 bases[folder] = path[: -len(name) - 1] if path.endswith("/" + name) else folder
-        bases = {os.path.normpath(folder): base for folder, base in bases.items()}
+        bases = {_normal(folder): base for folder, base in bases.items()}
         places: list[tuple[str, str, int | None]] = [(*pair, 0) for pair in bases.items()]
         for whole in self._whole:
             inside = [base for folder, base in bases.items() if Path(folder).is_relative_to(whole)]
             if inside:
-                places.append((str(whole), min([*inside, str(whole)], key=len), None))
+                places.append((slashed(whole), min([*inside, slashed(whole)], key=len), None))
 
         names = {name for name, _ in named}
-        seen = {os.path.normpath(path) for _, path in named}
+        seen = {_normal(path) for _, path in named}
         found: dict[str, str] = {}
         for folder, base, depth in places:
-            for path in map(os.path.normpath, walk(folder, IMAGE_SUFFIXES, depth)):
+            for path in map(_normal, pictures_below(folder, depth)):
                 if path not in seen:
                     seen.add(path)
                     name = Path(os.path.relpath(path, base or "/")).as_posix()
@@ -183,8 +220,8 @@ class ImageFinder:
         if self._depth is not None:
             folders = {path.rpartition("/")[0] or "." for path in found}
             places = [*((whole, None) for whole in self._whole), *((f, 0) for f in folders)]
-        paths = (path for place, depth in places for path in walk(place, UNREAD_SUFFIXES, depth))
-        return sorted(set(map(os.path.normpath, paths)))
+        walks = (walk(place, UNREAD_SUFFIXES, depth, self.clutter) for place, depth in places)
+        return sorted({_normal(path) for paths in walks for path in paths})
 
     def exactly(self, entry: Entry) -> str | None:
         """The file of just this name in the likeliest place, unless two places are as likely."""
@@ -221,13 +258,19 @@ class ImageFinder:
         index = defaultdict(list)
         seen = set()
         for folder, depth in (*((whole, None) for whole in self._whole), (self.home, self._depth)):
-            for path in walk(folder, IMAGE_SUFFIXES, depth):
+            twins = raw_twins(paths := list(walk(folder, IMAGE_SUFFIXES, depth)))
+            for path in paths:
                 if (key := os.path.normpath(path)) not in seen:
                     seen.add(key)
                     parts = _parts(path[len(str(folder)) :])
                     index[parts[-1]].append((path, parts))
-                    index[stem_of(parts[-1])].append((path, parts))
+                    if path not in twins:
+                        index[stem_of(parts[-1])].append((path, parts))
         return index
+
+
+def _normal(path: str) -> str:
+    return slashed(os.path.normpath(path))
 
 
 def _parts(name: str) -> list[str]:

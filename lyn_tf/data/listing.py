@@ -27,6 +27,10 @@ class Unrecognised(LynError):
     """A file holds no annotations in a known format, which in a folder is no fault."""
 
 
+class NoLabels(LynError):
+    """The data was read, but has no labels for this task. It may have some for another."""
+
+
 @dataclass(slots=True)
 class Entry:
     """An image as the annotations name it. `folder` is where they say that it lies."""
@@ -80,6 +84,7 @@ class Listing:
     typed: TypedLists | None = None
     labels_from: str | None = None
     people: set[str] = field(default_factory=set)  # the names of faces
+    canned: set[str] = field(default_factory=set)  # descriptions that proved to be a camera's
     _known: dict[tuple[str, str], Entry] = field(default_factory=dict)
 
     def add(
@@ -179,6 +184,7 @@ class Listing:
         self.skipped += other.skipped
         self.left_out += other.left_out
         self.people |= other.people
+        self.canned |= other.canned
         self.notes += [note for note in other.notes if note not in self.notes]
 
 

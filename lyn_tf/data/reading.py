@@ -40,6 +40,9 @@ class Reading(Settings):
     any_labels: bool = DATA(
         False, "Take numbers and whole sentences as tags, and lists as captions.", before=True
     )
+    keep_auto: bool = DATA(
+        False, "Keep the labels that CVAT marks as auto, if people have checked them.", before=False
+    )
 
     @property
     def task_entry(self) -> Task:

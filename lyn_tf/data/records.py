@@ -29,9 +29,9 @@ class Example:
     was asked about, and `in_a_grid` those of them that could not be passed over.
 
     The hashes are empty until the example has been `identified`. `content` is that of the file's
-    bytes, or of the features. `rendering` is that of all that the encoder sees, and so ignores
-    metadata. `picture` also stays through a turn and, in a collection, through a new save.
-    `earlier` are the other hashes by which a collection has known the picture.
+    bytes and of any conversion that they need, or of the features. `rendering` is that of all that
+    the encoder sees, and so ignores metadata. `picture` also stays through a turn and, in a
+    collection, through a new save. `earlier` are the other hashes by which it has been known.
     """
 
     name: str
@@ -78,7 +78,8 @@ class Dataset:
     `hashed` are the splits among which a hash of each name divided the images.
     `labels_from` is the kind of labels that a folder gave, as the setting of that name calls it.
     `has_splits` is false if the data gave no image a split. `people` are the names that its files
-    give to faces, and `wanted` the tags that are to be suggested in any case.
+    give to faces, and `wanted` the tags that are to be suggested in any case. `canned` are the
+    descriptions that only the library as a whole shows to be a camera's.
     """
 
     source: str
@@ -93,6 +94,7 @@ class Dataset:
     has_splits: bool = True
     people: tuple[str, ...] = ()
     wanted: tuple[str, ...] = ()
+    canned: tuple[str, ...] = ()
 
     def split(self, name: str) -> list[Example]:
         return [example for example in self.examples if example.split == name]

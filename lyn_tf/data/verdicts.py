@@ -22,6 +22,7 @@ class Verdict(Enum):
     REJECTED = "rejected or cancelled"
     CANNED = "canned text"
     MACHINE = "written by a machine"
+    AUTO = "written by a machine, as CVAT says even of corrected ones (--keep-auto keeps them)"
 
 
 class Judged(NamedTuple):

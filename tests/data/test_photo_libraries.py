@@ -1,11 +1,10 @@
 import io
 import shutil
-import struct
 import subprocess
-from xml.sax.saxutils import escape
 
 import numpy as np
 import pytest
+from photographs import packet, with_iptc
 from PIL import Image, PngImagePlugin
 
 from lyn_tf.core.errors import LynError
@@ -13,43 +12,9 @@ from lyn_tf.data import opening  # noqa: F401 (it lets Pillow write HEIC)
 from lyn_tf.data.previews import preview
 from lyn_tf.pretrained.transcoding import UnreadableImage, transcode
 
-SPACES = {
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "dc": "http://purl.org/dc/elements/1.1/",
-    "lr": "http://ns.adobe.com/lightroom/1.0/",
-    "digiKam": "http://www.digikam.org/ns/1.0/",
-    "lyn": "urn:lyn-tf:xmp:1.0/",
-}
 ENTITIES = '<!DOCTYPE x [<!ENTITY e0 "ha">{}]>'.format(
     "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
 )
-
-
-def packet(**fields):
-    """`dc_subject=[...]` is a bag, and a text is an alternative with a translation before it."""
-    parts = []
-    for key, value in fields.items():
-        name = key.replace("_", ":")
-        if isinstance(value, list):
-            body = f"<rdf:Bag>{''.join(f'<rdf:li>{escape(v)}</rdf:li>' for v in value)}</rdf:Bag>"
-        elif key == "dc_description":
-            body = (
-                '<rdf:Alt><rdf:li xml:lang="de">Anders</rdf:li>'
-                f'<rdf:li xml:lang="x-default">{value}</rdf:li></rdf:Alt>'
-            )
-        else:
-            body = value
-        parts.append(f'<rdf:Description rdf:about=""><{name}>{body}</{name}></rdf:Description>')
-    spaces = " ".join(f'xmlns:{prefix}="{uri}"' for prefix, uri in SPACES.items())
-    rdf = f"<rdf:RDF {spaces}>{''.join(parts)}</rdf:RDF>"
-    return f'<x:xmpmeta xmlns:x="adobe:ns:meta/">{rdf}</x:xmpmeta>'
-
-
-def with_iptc(jpeg, *records):
-    """Puts records of IPTC's second group into a Photoshop segment."""
-    data = b"".join(struct.pack(">BBBH", 0x1C, 2, n, len(text)) + text for n, text in records)
-    block = b"Photoshop 3.0\x008BIM\x04\x04\0\0" + struct.pack(">I", len(data)) + data + b"\0"
-    return jpeg[:2] + b"\xff\xed" + struct.pack(">H", len(block) + 2) + block + jpeg[2:]
 
 
 def test_sidecars_of_both_names(write, pictures, labels):
@@ -234,11 +199,11 @@ def test_heic_and_avif_are_read_upright(write, labels, suffix, format):
 
 
 def test_pictures_that_are_not_read_are_counted_and_named(write, pictures, labels):
-    pictures("a.jpg", "b.CR2", "c.nef", "raw/d.nef")
+    pictures("a.jpg", "b.PSD", "c.jxl", "new/d.jxl")
     for name in "ab":
         write(f"{name}.xmp", packet(dc_subject=["gull"]))
     assert labels(task="tags") == {"a.jpg": ["gull"]}
-    assert "2 .nef, 1 .cr2" in labels.notes
-    assert [item.place[-5:] for item in labels.dataset.skipped] == ["b.CR2", "c.nef", "d.nef"]
-    with pytest.raises(LynError, match=r"1 \.nef.*save them as JPEG"):
-        labels("raw")
+    assert "2 .jxl, 1 .psd" in labels.notes
+    assert [item.place[-5:] for item in labels.dataset.skipped] == ["b.PSD", "c.jxl", "d.jxl"]
+    with pytest.raises(LynError, match=r"1 \.jxl.*save them as JPEG"):
+        labels("new")

@@ -2,17 +2,21 @@
 
 import argparse
 import dataclasses
+from contextlib import suppress
 
 from lyn_tf.app.cli.flags import add_settings, given
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.location import Whereabouts
-from lyn_tf.core.console import say
+from lyn_tf.core.console import printable, say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import cache_folder
 from lyn_tf.data import Dataset, sources
 from lyn_tf.data.assembly import NoImages
+from lyn_tf.data.listing import NoLabels
+from lyn_tf.data.readers import photo_library
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.summary import as_json, describe, record, summarize
+from lyn_tf.data.tasks import CAPTIONS, TAGS, Task
 from lyn_tf.runs.config import Config
 
 
@@ -33,8 +37,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    reading = Reading(**given(arguments, Reading))
-    dataset = _read(arguments.path, reading, getattr(arguments, "collection", None))
+    settings = given(arguments, Reading)
+    reading, chosen = Reading(**settings), getattr(arguments, "collection", None)
+    is_open = not (arguments.dump or arguments.json or "task" in settings)
+    other = CAPTIONS if reading.task_entry.is_tagging else TAGS
+    try:
+        dataset = _read(arguments.path, reading, chosen)
+        if not dataset.examples:
+            raise NoLabels(f"{dataset.source} has no {reading.task_entry.kind}; check the path")
+    except NoLabels:
+        if not (found := _for_task(other, arguments.path, reading, chosen)):
+            raise
+        lack = f"{found.source} has no {reading.task_entry.kind} to learn from"
+        if not is_open:
+            raise NoLabels(f"{lack}, but {_offer(found, other)}") from None
+        print(printable(f"{lack}. With --task {other.name}, it is read like this."), end="\n\n")
+        print(describe(found, other.name))
+        return
+    is_a_library = dataset.format in photo_library.FORMATS
+    if is_open and is_a_library and (found := _for_task(other, arguments.path, reading, chosen)):
+        dataset = dataclasses.replace(
+            dataset, notes=(*dataset.notes, f"Besides, {_offer(found, other)}.")
+        )
     if arguments.dump:
         for example in dataset.examples:
             print(as_json(record(example)))
@@ -46,6 +70,19 @@ def run(arguments: argparse.Namespace) -> None:
         print(as_json(summarize(dataset, reading.task), indent=2))
     else:
         print(describe(dataset, reading.task))
+
+
+def _for_task(task: Task, path: list[str], reading: Reading, chosen: str | None) -> Dataset | None:
+    """What the data holds for a task that was not asked for, if anything."""
+    with suppress(LynError):
+        if (dataset := _read(path, dataclasses.replace(reading, task=task.name), chosen)).examples:
+            return dataset
+    return None
+
+
+def _offer(dataset: Dataset, task: Task) -> str:
+    count, total = len(dataset.examples), len(dataset.examples) + len(dataset.unlabelled)
+    return f"{count:,} of {total:,} images have {task.kind}: give --task {task.name} for those"
 
 
 def _read(path: list[str], reading: Reading, chosen: str | None) -> Dataset:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from lyn_tf.collection.last_seen import ANSWER, MACHINE, LastSeen
-from lyn_tf.collection.syntax import IPTC_CAPTION_BYTES, Description, Keywords, Syntax, covered
+from lyn_tf.collection.syntax import Description, Keywords, Syntax, covered
 from lyn_tf.collection.writing.changes import Outcome
 from lyn_tf.collection.writing.wishes import Label, Wishes
 from lyn_tf.data import keywords
@@ -18,6 +18,7 @@ from lyn_tf.data.keywords import (
     FLAT,
     HIERARCHIES,
     IPTC_CAPTION,
+    IPTC_CAPTION_BYTES,
     IPTC_KEYWORDS,
     LEVELS,
     LIGHTROOM,
@@ -133,11 +134,11 @@ class KeywordMerge(Merge):
         names = [name for name in self.syntax.names if name in self.fields]
         if DARKTABLE in self.fields:
             first = needed = (SUBJECT, LIGHTROOM)
-        if (
-            names
-            and {*HIERARCHIES}.isdisjoint(names)
-            and any(LEVELS in x.text for x in self.wanted)
-        ):
+        # A plain field cannot show that a tag has levels, or that `salt, pepper` is one tag.
+        are_plain = (
+            LEVELS not in x.text and not keywords.parts_of(x.text)[1:] for x in self.wanted
+        )
+        if names and {*HIERARCHIES}.isdisjoint(names) and not all(are_plain):
             needed = (*needed, LIGHTROOM)
         names = [*(names or first), *needed]
         if lacking := [label for label in self.wanted if self._lacking(label, names)]:

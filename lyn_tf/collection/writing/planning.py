@@ -19,7 +19,7 @@ from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher, Wishes
 from lyn_tf.core.console import progress
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import Example, Skipped, keywords
-from lyn_tf.data.images import has_image_suffix
+from lyn_tf.data.images import has_image_suffix, is_raw_name
 
 
 @dataclass
@@ -151,6 +151,8 @@ class Planner:
         real = path.resolve()
         if has_image_suffix(real.name) and role != INSIDE:
             raise Unusable("it is a link to a picture: remove the link")
+        if is_raw_name(real.name):
+            raise Unusable("raw files are never changed: use --to xmp for it")
         for each, name in ((real, "it"), (real.parent, "its folder")):
             with suppress(FileNotFoundError):
                 if not (each.stat().st_mode & _ANY_WRITER and os.access(each, os.W_OK)):

@@ -104,8 +104,9 @@ class Rewrite:
         roles = () if self._role == INSIDE else (INSIDE, *self._targets.shared(file))
         below = [file.seen[role] for role in roles if role in file.seen]  # which this place hides
         digests, packet = " ".join(each.digest[:16] for each in below), None
+        read_only = self._targets.read_only(file, self._role)
         if start is None:
-            packet, seen = self._seeded(below)
+            packet, seen = self._seeded(below, read_only)
         elif (seen := start).copied_from not in ("", digests) and source:
             packet = Packet(self._content(source, seen))
             following = seeding.follow(packet, seen, self._seed())
@@ -114,7 +115,7 @@ class Rewrite:
         if start is None or seen.copied_from:
             seen.copied_from = digests
 
-        fields = seen.copy().fields
+        fields, below = seen.copy().fields, [*below, *read_only]
         self._merge_keywords(seen, below, is_seeded=start is None)
         syntax = self._watcher.description
         needed = [DESCRIPTION] if self._role == INSIDE else [DESCRIPTION, TIFF_DESCRIPTION]
@@ -150,7 +151,9 @@ class Rewrite:
         shared = [self._file.places[role] for role in self._targets.shared(self._file)]
         return seeding.seed(self._file.location, shared, self._reading.encoding)
 
-    def _seeded(self, below: Sequence[LastSeen]) -> tuple[Packet, LastSeen]:
+    def _seeded(
+        self, below: Sequence[LastSeen], read_only: Sequence[LastSeen]
+    ) -> tuple[Packet, LastSeen]:
         """A new sidecar. Its labels are copies that we made, and keep their origins."""
         packet, seen, properties = Packet(), LastSeen(is_our_file=True), self._seed()
         for name, value in properties.items():
@@ -163,8 +166,14 @@ class Rewrite:
         }
         before = seen.copy().fields
         seen.fields |= {
-            n: [x for x in before[n] if x not in left_over] for n in before.keys() & {SUBJECT}
+            n: [x for x in keywords.apart(before[n], before) if x not in left_over]
+            for n in before.keys() & {SUBJECT}
         }
+        # The description that is read may be IPTC's or an export's, and not that of the XMP.
+        syntax = self._watcher.description
+        shown = [x for each in (*below[:1], *read_only) for x in syntax.labels(each.fields)[-1:]]
+        if shown and len(below) < 2 and shown[-1:] != syntax.labels(before)[-1:]:
+            seen.fields |= {DESCRIPTION: [seeding.fit_for_xml(shown[-1])]}
         packet.change(before, seen.fields)
         for syntax in (self._watcher.keywords, self._watcher.description):
             seen.ours |= {n: sorted(syntax.item_keys(seen.fields, n)) for n in syntax.names}

@@ -15,6 +15,7 @@ from lyn_tf.collection.places import Unusable, content_of
 from lyn_tf.collection.writing.changes import Outcome
 from lyn_tf.collection.writing.packet import NAMESPACES, Element, Packet, digest_of, element
 from lyn_tf.data import keywords
+from lyn_tf.data.canned import is_canned
 from lyn_tf.data.embedded import Metadata, metadata_inside
 from lyn_tf.data.xmp import PROPERTIES
 
@@ -92,6 +93,10 @@ def follow(packet: Packet, seen: LastSeen, properties: dict[str, Element]) -> Ou
     return outcome
 
 
+def fit_for_xml(text: str) -> str:
+    return _NOT_IN_XML.sub(" ", text)
+
+
 def _short(name: str) -> str:
     return name.rpartition("}")[2]
 
@@ -100,9 +105,10 @@ def _from_iptc_and_exif(metadata: Metadata) -> dict[str, Element]:
     found = {}
     for prefixed, kind, record, tags in _OLDER:
         texts = metadata.iptc_texts((2, record)) if record else []
+        in_exif = not texts
         texts = texts or [text for text in map(metadata.exif_text, tags) if text][:1]
-        texts = [_NOT_IN_XML.sub(" ", text) for text in texts]
-        if texts and not (prefixed == "dc:description" and keywords.is_canned(texts[0])):
+        texts = list(map(fit_for_xml, texts))
+        if texts and not (prefixed == "dc:description" and is_canned(texts[0], in_exif=in_exif)):
             prefix, _, name = prefixed.partition(":")
             whole = f"{{{NAMESPACES[prefix]}}}{name}"
             found[whole] = element(whole, kind, texts)

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from lyn_tf.collection.collection import MorePlaces, folders_of
+from lyn_tf.collection.last_seen import LastSeen
 from lyn_tf.collection.picture_file import PictureFile
 from lyn_tf.collection.places import INSIDE, XMP, Finder, Unusable, content_of, form_of
 from lyn_tf.data import Dataset
@@ -74,6 +75,9 @@ class Targets:
         """The roles of the picture's sidecars that are another picture's too."""
         roles = (role for role in file.places if form_of(role) == XMP)
         return [role for role in roles if self._finder.is_shared(role, file.location)]
+
+    def read_only(self, file: PictureFile, role: str) -> list[LastSeen]:
+        return self._finder.read_only(file.location, role)
 
     def twins(self, file: PictureFile) -> tuple[str, ...]:
         if not file.location or self.kind != XMP or self.out:

@@ -67,6 +67,7 @@ READERS = (
     Reader("JSON", "coco.read"),
     Reader("JSON", "label_studio.read_json"),
     Reader("JSON", "picture_files.read_labelme"),
+    Reader("JSON", "fiftyone.read", TAGS.name),
     Reader("JSON", "json_table.read"),
     # A `Table` from any kind of file: as it is, and then with its chats and objects as columns.
     Reader("table", "vqg.read"),

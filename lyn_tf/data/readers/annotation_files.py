@@ -53,8 +53,11 @@ def read_tables(folder: Folder, path: Path, reading: Reading) -> Listing | None:
 
 def read_one_a_picture(folder: Folder, path: Path, reading: Reading) -> Listing | None:
     """The files beside their pictures, and labelme's and VOC's whose pictures are elsewhere."""
+    pairs = folder.pairs(picture_files.SUFFIXES)
+    if pairs.paired and not reading.text_column and _are_an_exports(pairs.paired, folder):
+        return None
     try:
-        listing = picture_files.read_pairs(folder.pairs(picture_files.SUFFIXES), reading)
+        listing = picture_files.read_pairs(pairs, reading)
     except Unrecognised as error:
         folder.refused.append(error)
         return None
@@ -63,6 +66,11 @@ def read_one_a_picture(folder: Folder, path: Path, reading: Reading) -> Listing 
             listing = listing or Listing(stray.format, ordered=False)
             listing.merge(stray, split=None, folder="", prefix="")
     return listing
+
+
+def _are_an_exports(files: set[str], folder: Folder) -> bool:
+    """Whether most are a photo library's sidecars, which are read with the rest of that."""
+    return 2 * len(files & folder.exports.files) > len(files)
 
 
 def _listings(folder: Folder, path: Path, reading: Reading) -> dict[Path, Listing]:
@@ -77,6 +85,8 @@ def _listings(folder: Folder, path: Path, reading: Reading) -> dict[Path, Listin
     names = [name for home in (path, *homes) for name in walk(home, _SUFFIXES, 0)]
     names += walk(path / "data", (".parquet",), 1)
     paired = folder.pairs(sidecars.SUFFIXES).paired | folder.pairs(picture_files.SUFFIXES).paired
+    if any(name.lower().endswith(".json") and name not in paired for name in names):
+        paired |= folder.exports.files
     features = Path(reading.features).resolve() if reading.features else None
     folder.listings = {}
     for file in _cocos_for_the_task([Path(name) for name in names if name not in paired], reading):

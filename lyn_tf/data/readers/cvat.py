@@ -32,7 +32,8 @@ def read(root: Any, path: Path, reading: Reading) -> Listing | None:
         labels: list[Label] = []
         for mark in image.iterfind("*[@label]"):
             values = {item.get("name", ""): item.text or "" for item in mark.iterfind("attribute")}
-            verdict = Verdict.MACHINE if mark.get("source") == "auto" else verdict_of(values)
+            is_auto = mark.get("source") == "auto" and not reading.keep_auto
+            verdict = Verdict.AUTO if is_auto else verdict_of(values)
             texts = [values[name] for name in wanted if values.get(name)]
             labels += judged(texts if wanted else [mark.get("label")], verdict)
         subset, place = image.get("subset", ""), f"{path}, line {image.sourceline}"

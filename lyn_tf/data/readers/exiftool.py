@@ -1,12 +1,13 @@
 """The tables of `exiftool -csv` and `exiftool -json`, with or without the names of groups."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from lyn_tf.data import keywords
+from lyn_tf.data.clutter import is_clutter
+from lyn_tf.data.exports import field_named
 from lyn_tf.data.images import names_a_picture
 from lyn_tf.data.listing import Listing
 from lyn_tf.data.readers.columns import Table, split_and_group
@@ -28,9 +29,9 @@ def read(table: Table, path: Path, reading: Reading) -> Listing | None:
         return None
     are_tags = reading.task_entry.is_tagging
     names = keywords.TAG_FIELDS if are_tags else keywords.DESCRIPTION_FIELDS
-    known = {plain(name): name for name in names}
-    fields = [re.split(r"[:.]", heading)[-1].removesuffix("-x-default") for heading in header]
-    columns = {at: known[plain(name)] for at, name in enumerate(fields) if plain(name) in known}
+    columns = {
+        at: name for at, name in enumerate(map(field_named, header)) if name and name in names
+    }
     if reading.text_column or reading.image_column or not columns:
         return None
 
@@ -54,6 +55,8 @@ def read(table: Table, path: Path, reading: Reading) -> Listing | None:
     found: dict[str, tuple[str, Sequence[Any], dict[str, list[str]]]] = {}
     for file, (place, row) in zip(files, rows, strict=True):
         stem, _, suffix = file.rpartition(".")
+        if any(map(is_clutter, file.replace("\\", "/").split("/")[:-1])):
+            continue
         if suffix.lower() == "xmp":
             file = pictures.get(stem, stem)
         elif not names_a_picture(file):  # a film, or this very table

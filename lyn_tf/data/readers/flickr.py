@@ -11,8 +11,9 @@ from lyn_tf.data.reading import Reading
 
 FORMAT = "Flickr token file"
 
+_MARK = r"#[a-z]{2,3}(?:[-_][A-Za-z]{2,4})?"  # of a language, in translations: `name.jpg#zhm#0`
 _START = re.compile(r'("?)([^\t,;"]+?)#\d+\1(?: *([\t,;])|\s)')
-_NAME = re.compile(r"(.+)#\d+\s*")
+_NAME = re.compile(rf"(.+?)(?:{_MARK})?#\d+\s*")
 _TOKEN = re.compile(r"([^\t]+?#\d+)(?:\s(.*))?")
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+"\s*')
 _TITLE_LINES = 10
@@ -52,7 +53,8 @@ def read(lines: list[str], path: Path, reading: Reading) -> Listing | None:
 
 def _start(line: str) -> re.Match[str] | None:
     match = _START.match(line)
-    return match if match and (match[3] == "\t" or has_image_suffix(match[2])) else None
+    is_named = match and (has_image_suffix(match[2]) or re.search(rf"\S{_MARK}$", match[2]))
+    return match if match and (match[3] == "\t" or is_named) else None
 
 
 def _cells(line: str) -> list[str]:

@@ -1,13 +1,17 @@
-"""A photo library: keywords and descriptions in XMP sidecars, or else inside the pictures."""
+"""A photo library: keywords and descriptions in sidecars, or else inside the pictures."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import keywords, xmp
+from lyn_tf.data.canned import MAKE, MODEL, CameraTexts
+from lyn_tf.data.embedded import fields_inside
+from lyn_tf.data.exports import TRASHED
+from lyn_tf.data.images import is_raw_name
 from lyn_tf.data.keywords import DARKTABLE, DIGIKAM, LIGHTROOM, SUBJECT, Fields
-from lyn_tf.data.listing import Listing, Unrecognised
+from lyn_tf.data.listing import Entry, Listing, Unrecognised
 from lyn_tf.data.meaning import folded
 from lyn_tf.data.pairing import Folder, Pairs
 from lyn_tf.data.reading import Reading
@@ -16,6 +20,8 @@ from lyn_tf.data.verdicts import Label
 
 SUFFIXES = (".xmp",)
 WITH_SIDECARS, INSIDE = "photo library with XMP sidecars", "pictures with labels inside"
+WITH_JSON = "photo library with JSON sidecars"
+FORMATS = (WITH_SIDECARS, WITH_JSON, INSIDE)
 
 
 def pairs_in(folder: Folder) -> Pairs:
@@ -23,70 +29,141 @@ def pairs_in(folder: Folder) -> Pairs:
 
 
 def read(folder: Folder, path: Path, reading: Reading) -> Listing | None:
-    listing = read_pairs(pairs_in(folder), reading)
+    listing = read_all(folder, reading)
     return listing if listing.count_labelled() else None
 
 
-def read_pairs(pairs: Pairs, reading: Reading) -> Listing:
-    """A sidecar's labels replace the picture's own, as in photo managers, even if it was emptied.
+def read_all(folder: Folder, reading: Reading) -> Listing:
+    """Every picture, with or without labels."""
+    return _Library(folder, reading).read()
 
-    A raw file and the picture of its name are one, with the labels of both.
+
+class _Library:
+    """An XMP sidecar's labels replace its file's own, as in photo managers, even if it was emptied.
+
+    A raw file and the picture of its name are one, with the labels of both. An export's JSON adds
+    its keywords, and its description comes before that inside the picture.
     """
-    from lyn_tf.data.embedded import fields_inside
 
-    are_tags = reading.task_entry.is_tagging
-    names = keywords.TAG_FIELDS if are_tags else keywords.DESCRIPTION_FIELDS
-    faces = (xmp.PEOPLE,) * are_tags
-    labels_in = keywords.tags_in if are_tags else keywords.descriptions_in
-    listing, counts, disagreeing = pairs.listing(INSIDE), Counter[str](), []
-    for entry in listing.entries:
-        fields: dict[str, list[str]] = {}
-        own, hides = pairs.files.get(entry.name, []), False
-        twins = pairs.raw_twins.get(entry.name)
-        for file in (files := own + (twins or [])):
-            try:
-                found = xmp.fields_of_sidecar(file, (*names, *faces, DARKTABLE, xmp.TOOLKIT))
-            except Unrecognised as error:
-                listing.skipped.append(Skipped(f"{file} ({error})", "not valid XMP"))
-                continue
-            if tag := _disputed(found):
-                disagreeing.append(f"{tag[:60]!r} in {file}")
-            is_the_raw_files = twins is not None and not file.startswith(entry.place)
-            hides |= not (is_the_raw_files or _is_a_copy(found))
-            for name, texts in keywords.kept_up(found).items():
-                fields.setdefault(name, []).extend(texts)
-        labels, path = labels_in(fields), entry.place
-        if in_sidecar := _any_counts(labels):
-            entry.place = files[0]
-            counts["in sidecars"] += 1
-        if not (hides and (in_sidecar or keywords.is_emptied(fields, names[:-1]))):
-            try:
-                inside = fields_inside(path, (*names, *faces), reading.encoding)
-            except LynError:
-                listing.skipped.append(Skipped(path, "the XMP inside is not valid"))
-                inside = {}
-            listing.people.update(inside.get(xmp.PEOPLE, ()))
-            both = {name: fields.get(name, []) + inside.get(name, []) for name in names}
-            labels = labels_in(both)
-            counts["inside"] += not in_sidecar and _any_counts(labels)
-        listing.people.update(fields.get(xmp.PEOPLE, ()))
-        listing.add(entry.name, labels, entry.place, image=entry.image)
+    def __init__(self, folder: Folder, reading: Reading) -> None:
+        self._pairs, self._exports, self._reading = pairs_in(folder), folder.exports, reading
+        self._are_tags = reading.task_entry.is_tagging
+        self._listing, self._disagreeing = self._pairs.listing(INSIDE), list[str]()
+        self._counts, self._cameras = Counter[str](), CameraTexts()
+        of_tags = (*keywords.TAG_FIELDS, xmp.PEOPLE)
+        self._names: Sequence[str] = (
+            of_tags if self._are_tags else (*keywords.DESCRIPTION_FIELDS, MAKE, MODEL)
+        )
 
-    listing.skipped += pairs.orphans()
-    if counts["in sidecars"]:
-        listing.format = WITH_SIDECARS
-    if counts["in sidecars"] and counts["inside"]:
-        listing.notes.append(
-            f"Pictures with labels in sidecars: {counts['in sidecars']:,}. "
-            f"With labels inside them alone: {counts['inside']:,}."
+    def read(self) -> Listing:
+        listing, exported = self._listing, self._exports.fields
+        trashed = [e.place for e in listing.entries if TRASHED in exported.get(e.place, ())]
+        listing.entries = [e for e in listing.entries if TRASHED not in exported.get(e.place, ())]
+        found: Iterable[tuple[Entry, list[Fields]]]
+        found = ((entry, self._places(entry)) for entry in listing.entries)
+        if not self._are_tags:  # Which texts are cameras' shows only in the library as a whole.
+            found = list(found)
+            listing.canned = self._cameras.texts()
+        for entry, places in found:
+            listing.add(entry.name, self._labels(places), entry.place, image=entry.image)
+
+        listing.skipped += [*self._pairs.orphans(), *self._exports.skipped]
+        counts = self._counts
+        listing.format = next((each for each in FORMATS if counts[each]), INSIDE)
+        if listing.format != INSIDE and counts[INSIDE]:
+            listing.notes.append(
+                f"Pictures with labels in sidecars: {counts.total() - counts[INSIDE]:,}. "
+                f"With labels inside them alone: {counts[INSIDE]:,}."
+            )
+        if trashed:
+            listing.notes.append(
+                f"Pictures that are left out as deleted: {len(trashed):,}, such as {trashed[0]}."
+            )
+        if disagreeing := self._disagreeing:
+            listing.notes.append(
+                f"Sidecars whose fields of keywords disagree: {len(disagreeing):,}, such as on "
+                f"{disagreeing[0]}. A keyword in any field is read, unless darktable left it stale "
+                "or the collection saw it removed."
+            )
+        return listing
+
+    def _places(self, entry: Entry) -> list[Fields]:
+        """What each place that counts says of a picture, the one that counts most first."""
+        pairs, name = self._pairs, entry.name
+        files = [pairs.path(each) for each in (name, *pairs.raw_files.get(name, ()))]
+        sidecars = {path: self._sidecar(path) for path in pairs.files.get(name, ())}
+        places: list[Fields] = [*sidecars.values()]
+        places += map(self._sidecar, pairs.duplicates.get(name, ()))
+        kind = WITH_SIDECARS if _any_counts(self._labels(places)) else ""
+        entry.place = next(iter(sidecars), entry.place) if kind else entry.place
+
+        hidden = [file for file in files if self._hides(_own(file, files, sidecars))]
+        if self._are_tags or files[0] not in hidden:
+            exported = [self._exports.fields[f] for f in files if f in self._exports.fields]
+            places += exported
+            kind = kind or WITH_JSON * _any_counts(self._labels(exported))
+        inside = [self._inside(file, is_hidden=file in hidden) for file in files]
+        places += inside
+        if kind := kind or INSIDE * _any_counts(self._labels(inside)):
+            self._counts[kind] += 1
+        self._listing.people.update(x for fields in places for x in fields.get(xmp.PEOPLE, ()))
+        return [fields for fields in places if fields]
+
+    def _labels(self, places: Sequence[Fields]) -> list[Label]:
+        """A mark of the machine's holds for the copies of its label in the other places."""
+        if not any(places):
+            return []
+        if self._are_tags:
+            return keywords.tags_in(places[0] if len(places) == 1 else keywords.united(places))
+        mark, labels = keywords.MACHINE_DESCRIPTION, list[Label]()
+        marks = {mark: [text for fields in places for text in fields.get(mark, ())]}
+        for fields in places:
+            if not _any_counts(labels):
+                labels += keywords.descriptions_in({**fields, **marks}, self._listing.canned)
+        return list(dict.fromkeys(labels))
+
+    def _hides(self, sidecars: Iterable[Fields]) -> bool:
+        names = keywords.KEYWORDS if self._are_tags else keywords.DESCRIPTIONS
+        return any(
+            keywords.is_emptied(fields, names) or _any_counts(self._labels([fields]))
+            for fields in sidecars
+            if not _is_a_copy(fields)
         )
-    if disagreeing:
-        listing.notes.append(
-            f"Sidecars whose fields of keywords disagree: {len(disagreeing):,}, such as on "
-            f"{disagreeing[0]}. A keyword in any field is read, unless darktable left it stale or "
-            "the collection saw it removed."
-        )
-    return listing
+
+    def _sidecar(self, file: str) -> Fields:
+        try:
+            found = xmp.fields_of_sidecar(file, (*self._names, DARKTABLE, xmp.TOOLKIT))
+        except Unrecognised as error:
+            self._listing.skipped.append(Skipped(f"{file} ({error})", "not valid XMP"))
+            return {}
+        if tag := _disputed(found):
+            self._disagreeing.append(f"{tag[:60]!r} in {file}")
+        return keywords.kept_up(found)
+
+    def _inside(self, path: str, *, is_hidden: bool) -> Fields:
+        """A camera's text counts as seen even where a sidecar has replaced it."""
+        if is_hidden and self._are_tags:
+            return {}
+        try:
+            fields = fields_inside(path, self._names, self._reading.encoding)
+        except LynError:
+            self._listing.skipped += [Skipped(path, "the XMP inside is not valid")] * (
+                not is_hidden
+            )
+            return {}
+        for text in fields.get(keywords.EXIF_DESCRIPTION, ()):
+            camera = [*fields.get(MAKE, ()), *fields.get(MODEL, ())]
+            is_typed = any(map(fields.get, (keywords.DESCRIPTION, keywords.IPTC_CAPTION)))
+            self._cameras.see(text, camera, is_typed=is_typed)
+        return {} if is_hidden else fields
+
+
+def _own(file: str, files: Sequence[str], sidecars: dict[str, Fields]) -> list[Fields]:
+    """The sidecars of one of a picture's files. Where it has a raw file, `a.xmp` is that one's."""
+    if len(files) == 1:
+        return [*sidecars.values()]
+    bases = (file, file.rpartition(".")[0]) if is_raw_name(file) else (file,)
+    return [fields for path, fields in sidecars.items() if path.rpartition(".")[0] in bases]
 
 
 def _any_counts(labels: Collection[Label]) -> bool:

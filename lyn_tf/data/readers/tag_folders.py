@@ -49,9 +49,9 @@ def read_keywords_or_folders(folder: Folder, path: Path, reading: Reading) -> Li
     pairs = photo_library.pairs_in(folder)
     if not pairs.pictures:
         return None
-    library = photo_library.read_pairs(pairs, reading)
+    library = photo_library.read_all(folder, reading)
     library.labels_from = "xmp"
-    if library.format == photo_library.WITH_SIDECARS:
+    if library.format != photo_library.INSIDE:
         return library
     inside = library.count_labelled()
     folders = read(folder, path, reading) if reading.task_entry.is_tagging else None
@@ -60,7 +60,9 @@ def read_keywords_or_folders(folder: Folder, path: Path, reading: Reading) -> Li
         hint = f"; or pass it over with --labels-from {other}" if other else ""
         raise Unrecognised(f"{folder.refused[0]}{hint}")
     if not folders:  # a library without labels has the cause
-        return library if inside or library.left_out or pairs.files else None
+        return (
+            library if inside or library.left_out or pairs.files or folder.exports.files else None
+        )
     if inside and (2 * inside > len(library.entries) or _are_albums(folders)):
         return library
     if inside:
