@@ -33,7 +33,7 @@ def read(source: str | Sequence[str] | None, reading: Reading, cache: Path) -> D
     settings = [getattr(reading, field.name) for field in dataclasses.fields(Reading)]
     asked = ascii([folders, [str(Path(each).resolve()) for each in folders], settings])
     path = cache / "folders" / f"{hashlib.sha256(asked.encode()).hexdigest()[:32]}.json"
-    readers = Path(sources.__file__).parent  # Newer ones may read it otherwise.
+    readers = str(Path(sources.__file__).parent)  # Newer ones may read it otherwise.
     files = [path for folder in (*folders, readers) for path in walk(folder, ("",))]
     state = _state(files)
     with suppress(OSError, ValueError, TypeError), path.open("rb") as file:

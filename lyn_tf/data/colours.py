@@ -41,7 +41,7 @@ def converted(image: Image.Image, conversion: ImageCms.ImageCmsTransform) -> Ima
 def _conversion(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:
         conversion = ImageCms.buildTransform(
-            io.BytesIO(profile),  # type: ignore[arg-type]
+            io.BytesIO(profile),
             ImageCms.createProfile("sRGB"),
             mode,
             "RGB",

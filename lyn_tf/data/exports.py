@@ -91,7 +91,7 @@ def field_named(heading: str) -> str | None:
 def _record(file: str) -> dict[str, Any] | None:
     with suppress(OSError), open(file, "rb") as stream:  # noqa: PTH123 (quicker)
         data = stream.read(_LARGEST + 1)
-        if len(data) <= _LARGEST and _SIGNS.search(data.replace(b"\0", b"")):
+        if not data or (len(data) <= _LARGEST and _SIGNS.search(data.replace(b"\0", b""))):
             document = parse_json(read_text(file, None), file)
             if isinstance(document, list) and len(document) == 1:
                 document = document[0]

@@ -317,10 +317,9 @@ def test_a_picture_that_cannot_take_labels_is_named_and_stays(album):
         album.say(name, "kite")
     before = snapshot(album.folder)
     plan = album.write(album.plan("embedded"), "embedded")
-    assert [each.place[-5:] for each in plan.skipped] == ["b.bmp", "c.gif"]
-    assert [str(path) for path, now in snapshot(album.folder).items() if now != before[path]] == [
-        "a.jpg"
-    ]
+    assert [each.place[-5:] for each in plan.skipped] == ["b.bmp"]
+    changed = {str(path) for path, now in snapshot(album.folder).items() if now != before[path]}
+    assert changed == {"a.jpg", "c.gif"}
 
 
 def test_undo_keeps_little_of_a_large_picture(album):

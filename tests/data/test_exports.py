@@ -76,6 +76,7 @@ def test_exiftools_json_beside_each_picture(write, pictures, labels, fields):
     write("a.jpg.json", [{"SourceFile": "/elsewhere/x.jpg", **fields}])
     write("2021/b.json", [{"ExifTool:ExifToolVersion": 12.5, **fields}])
     write("film.mov.json", [{"SourceFile": "film.mov", **fields}])
+    write("c.jpg.json", "")
     assert labels(task="tags") == {name: ["owl", "2021"] for name in ("a.jpg", "2021/b.heic")}
     assert labels() == {name: ["An owl."] for name in ("a.jpg", "2021/b.heic")}
 
@@ -84,6 +85,7 @@ def test_exiftools_json_beside_each_picture(write, pictures, labels, fields):
     ("classes", "first", "second"),
     [
         (["fox", "owl"], 1, [0, 1]),
+        (["fox", "owl"], 1.0, ["0", "owl"]),
         (None, "owl", ["fox", "owl"]),
         (
             ["fox", "owl"],

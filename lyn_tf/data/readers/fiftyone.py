@@ -8,7 +8,7 @@ from lyn_tf.data.images import pictures_below, slashed, stem_of
 from lyn_tf.data.listing import Listing
 from lyn_tf.data.readers.values import text_of
 from lyn_tf.data.reading import Reading
-from lyn_tf.data.verdicts import Label, judged, verdict_of
+from lyn_tf.data.verdicts import Label, judged, number_in, verdict_of
 
 
 def read(document: Any, path: Path, reading: Reading) -> Listing | None:
@@ -25,13 +25,14 @@ def read(document: Any, path: Path, reading: Reading) -> Listing | None:
         if isinstance(target, dict):
             verdict = verdict_of({"confidence": target.get("confidence")})
             return judged(labels_of(target.get("label"), place), verdict)
-        if classes and type(target) is int:
-            if not 0 <= target < len(classes):
+        is_a_name = isinstance(target, str) and target in (classes or ())
+        if classes and not is_a_name and (number := number_in(str(target) or "-")) is not None:
+            if not (number.is_integer() and 0 <= number < len(classes)):
                 raise LynError(
                     f'{place}: the class {target} is not among the {len(classes):,} of "classes"; '
                     "export the set again"
                 )
-            target = classes[target]
+            target = classes[int(number)]
         return [] if target is None else [text_of(target, place)]
 
     home = slashed(Path(reading.images or path.parent / "data"))
