@@ -192,4 +192,4 @@ def test_the_command_shows_what_each_task_would_read(tmp_path, write, capsys):
     write("b.jpg", shot("A barn at night."))
     assert main(["data", str(tmp_path)]) == 0
     said = capsys.readouterr().out
-    assert "A barn at night." in said and "1 of 2 images have tags" in said
+    assert "A barn at night." in said and "keywords too, such as 'owl'" in said

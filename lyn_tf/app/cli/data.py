@@ -13,7 +13,6 @@ from lyn_tf.core.files import cache_folder
 from lyn_tf.data import Dataset, sources
 from lyn_tf.data.assembly import NoImages
 from lyn_tf.data.listing import NoLabels
-from lyn_tf.data.readers import photo_library
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.summary import as_json, describe, record, summarize
 from lyn_tf.data.tasks import CAPTIONS, TAGS, Task
@@ -50,15 +49,14 @@ def run(arguments: argparse.Namespace) -> None:
             raise
         lack = f"{found.source} has no {reading.task_entry.kind} to learn from"
         if not is_open:
-            raise NoLabels(f"{lack}, but {_offer(found, other)}") from None
+            count = len(found.examples)
+            raise NoLabels(
+                f"{lack}, but {count:,} of {count + len(found.unlabelled):,} images have "
+                f"{other.kind}: give --task {other.name} for those"
+            ) from None
         print(printable(f"{lack}. With --task {other.name}, it is read like this."), end="\n\n")
         print(describe(found, other.name))
         return
-    is_a_library = dataset.format in photo_library.FORMATS
-    if is_open and is_a_library and (found := _for_task(other, arguments.path, reading, chosen)):
-        dataset = dataclasses.replace(
-            dataset, notes=(*dataset.notes, f"Besides, {_offer(found, other)}.")
-        )
     if arguments.dump:
         for example in dataset.examples:
             print(as_json(record(example)))
@@ -78,11 +76,6 @@ def _for_task(task: Task, path: list[str], reading: Reading, chosen: str | None)
         if (dataset := _read(path, dataclasses.replace(reading, task=task.name), chosen)).examples:
             return dataset
     return None
-
-
-def _offer(dataset: Dataset, task: Task) -> str:
-    count, total = len(dataset.examples), len(dataset.examples) + len(dataset.unlabelled)
-    return f"{count:,} of {total:,} images have {task.kind}: give --task {task.name} for those"
 
 
 def _read(path: list[str], reading: Reading, chosen: str | None) -> Dataset:

@@ -23,6 +23,9 @@ WITH_SIDECARS, INSIDE = "photo library with XMP sidecars", "pictures with labels
 WITH_JSON = "photo library with JSON sidecars"
 FORMATS = (WITH_SIDECARS, WITH_JSON, INSIDE)
 
+_OF_TAGS = (*keywords.TAG_FIELDS, xmp.PEOPLE)
+_OF_CAPTIONS = (*keywords.DESCRIPTION_FIELDS, MAKE, MODEL)
+
 
 def pairs_in(folder: Folder) -> Pairs:
     return folder.pairs(SUFFIXES)
@@ -50,10 +53,10 @@ class _Library:
         self._are_tags = reading.task_entry.is_tagging
         self._listing, self._disagreeing = self._pairs.listing(INSIDE), list[str]()
         self._counts, self._cameras = Counter[str](), CameraTexts()
-        of_tags = (*keywords.TAG_FIELDS, xmp.PEOPLE)
-        self._names: Sequence[str] = (
-            of_tags if self._are_tags else (*keywords.DESCRIPTION_FIELDS, MAKE, MODEL)
-        )
+        self._last: tuple[Fields, bool] = {}, False
+        self._names: Sequence[str] = _OF_TAGS
+        if not self._are_tags:
+            self._names = (*_OF_CAPTIONS, *keywords.TAG_FIELDS)
 
     def read(self) -> Listing:
         listing, exported = self._listing, self._exports.fields
@@ -94,17 +97,18 @@ class _Library:
         sidecars = {path: self._sidecar(path) for path in pairs.files.get(name, ())}
         places: list[Fields] = [*sidecars.values()]
         places += map(self._sidecar, pairs.duplicates.get(name, ()))
-        kind = WITH_SIDECARS if _any_counts(self._labels(places)) else ""
+        kind = WITH_SIDECARS if any(map(self._has_labels, places)) else ""
         entry.place = next(iter(sidecars), entry.place) if kind else entry.place
 
         hidden = [file for file in files if self._hides(_own(file, files, sidecars))]
         if self._are_tags or files[0] not in hidden:
             exported = [self._exports.fields[f] for f in files if f in self._exports.fields]
+            exported = [self._look_for_keywords(fields, files[0]) for fields in exported]
             places += exported
-            kind = kind or WITH_JSON * _any_counts(self._labels(exported))
+            kind = kind or WITH_JSON * any(map(self._has_labels, exported))
         inside = [self._inside(file, is_hidden=file in hidden) for file in files]
         places += inside
-        if kind := kind or INSIDE * _any_counts(self._labels(inside)):
+        if kind := kind or INSIDE * any(map(self._has_labels, inside)):
             self._counts[kind] += 1
         self._listing.people.update(x for fields in places for x in fields.get(xmp.PEOPLE, ()))
         return [fields for fields in places if fields]
@@ -122,13 +126,31 @@ class _Library:
                 labels += keywords.descriptions_in({**fields, **marks}, self._listing.canned)
         return list(dict.fromkeys(labels))
 
+    def _has_labels(self, fields: Fields) -> bool:
+        """Whether a place has any of a person's. It is often asked twice in a row."""
+        if fields is not self._last[0]:
+            self._last = fields, _any_counts(self._labels([fields]))
+        return self._last[1]
+
     def _hides(self, sidecars: Iterable[Fields]) -> bool:
         names = keywords.KEYWORDS if self._are_tags else keywords.DESCRIPTIONS
         return any(
-            keywords.is_emptied(fields, names) or _any_counts(self._labels([fields]))
+            keywords.is_emptied(fields, names) or self._has_labels(fields)
             for fields in sidecars
             if not _is_a_copy(fields)
         )
+
+    def _look_for_keywords(self, fields: Fields, path: str) -> Fields:
+        """Where descriptions are read, tells of the first file with keywords, and drops those."""
+        if self._are_tags or self._names is _OF_CAPTIONS:
+            return fields
+        if tags := [tag for tag in keywords.tags_in(fields) if isinstance(tag, str)]:
+            self._names = _OF_CAPTIONS
+            self._listing.notes.append(
+                f"There are keywords too, such as {tags[0][:60]!r} in {path}; "
+                "give --task tags for those."
+            )
+        return {name: texts for name, texts in fields.items() if name not in keywords.KEYWORDS}
 
     def _sidecar(self, file: str) -> Fields:
         try:
@@ -136,21 +158,22 @@ class _Library:
         except Unrecognised as error:
             self._listing.skipped.append(Skipped(f"{file} ({error})", "not valid XMP"))
             return {}
-        if tag := _disputed(found):
+        if tag := _disputed(own := self._look_for_keywords(found, file)):
             self._disagreeing.append(f"{tag[:60]!r} in {file}")
-        return keywords.kept_up(found)
+        return keywords.kept_up(own)
 
     def _inside(self, path: str, *, is_hidden: bool) -> Fields:
         """A camera's text counts as seen even where a sidecar has replaced it."""
         if is_hidden and self._are_tags:
             return {}
         try:
-            fields = fields_inside(path, self._names, self._reading.encoding)
+            fields: Fields = fields_inside(path, self._names, self._reading.encoding)
         except LynError:
             self._listing.skipped += [Skipped(path, "the XMP inside is not valid")] * (
                 not is_hidden
             )
             return {}
+        fields = self._look_for_keywords(fields, path)
         for text in fields.get(keywords.EXIF_DESCRIPTION, ()):
             camera = [*fields.get(MAKE, ()), *fields.get(MODEL, ())]
             is_typed = any(map(fields.get, (keywords.DESCRIPTION, keywords.IPTC_CAPTION)))
