@@ -102,8 +102,8 @@ class _Library:
 
         hidden = [file for file in files if self._hides(_own(file, files, sidecars))]
         if self._are_tags or files[0] not in hidden:
-            exported = [self._exports.fields[f] for f in files if f in self._exports.fields]
-            exported = [self._look_for_keywords(fields, files[0]) for fields in exported]
+            said = self._exports.fields
+            exported = [self._look_for_keywords(said[file], file) for file in files if file in said]
             places += exported
             kind = kind or WITH_JSON * any(map(self._has_labels, exported))
         inside = [self._inside(file, is_hidden=file in hidden) for file in files]
