@@ -205,7 +205,7 @@ def _skip_unread(listing: Listing, source: str) -> list[str]:
         elif entry.texts:
             unread.append(entry.name)
             listing.skipped.append(Skipped(f"{entry.place} ({entry.name})", _UNREAD))
-    if not any(entry.texts for entry in kept):
+    if unread and not any(entry.texts for entry in kept):
         raise NoImages(f"{source}: {unread_note(unread)[:-1]}, and change the names to match")
     listing.entries = kept
     return unread
@@ -218,7 +218,7 @@ def _skip(
     total = sum(bool(entry.texts) for entry in listing.entries)
     missed = [(entry, reason) for entry, reason in lost if entry.texts]
     many = len(missed) > max(FEW_MISSING, FEW_MISSING_SHARE * total) or 2 * len(missed) > total
-    if len(missed) == total or (many and not reading.allow_missing):
+    if (missed and len(missed) == total) or (many and not reading.allow_missing):
         entry, reason = missed[0]
         message = (
             f"{source}: {len(missed):,} of {total:,} listed images are missing, such as "

@@ -84,16 +84,12 @@ def _read_folder(path: Path, reading: Reading) -> Listing:
 
 def _unlabelled(folder: Folder, path: Path, reading: Reading) -> Listing | None:
     """The pictures alone, for a model that can start from no labels."""
-    if (
-        reading.needs_labels
-        or folder.refused
-        or not (pairs := photo_library.pairs_in(folder)).pictures
-    ):
+    if reading.needs_labels or folder.refused or not photo_library.pairs_in(folder).pictures:
         return None
-    listing = photo_library.read_pairs(pairs, reading)
+    listing = photo_library.read_all(folder, reading)
     listing.labels_from = "xmp"
     listing.notes.append(
-        f"{path} has no captions. If its keywords or folders' names are tags to learn, give --task tags."
+        f"{path} has no captions. To learn keywords or folders' names, give --task tags."
     )
     return listing
 

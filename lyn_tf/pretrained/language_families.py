@@ -29,6 +29,8 @@ UNADAPTED = Adapters()
 
 
 class GPT2:
+    adaptable: ClassVar[dict[str, tuple[int, int]]] = {}
+
     def __init__(self, config: dict[str, Any], arrays: Arrays, precision: str) -> None:
         self.depth, self.heads = config["n_layer"], config["n_head"]
         self.key_heads, self.head_width = self.heads, config["n_embd"] // self.heads
@@ -83,6 +85,9 @@ class Llama:
             kernel, key = np.concatenate(joined).astype(np.float32), f"{n}.{name}.weight"
             own = quantized(key, kernel) if is_rounded else {key: kernel}
             weights |= own | {key: tf.transpose(own[key])}  # which is quicker for a few rows
+            if f"layers.{n}.{parts[0]}.bias" in arrays:
+                biases = [arrays[f"layers.{n}.{part}.bias"] for part in parts]
+                weights[f"{n}.{name}.bias"] = np.concatenate(biases)
             self.adaptable[f"{n}.{name}"] = kernel.shape[1], kernel.shape[0]
         self.layers = frozen_layers(weights, config["rms_norm_eps"], precision)
 
@@ -121,13 +126,9 @@ def family_of(config: dict[str, Any]) -> type[GPT2 | Llama]:
         return GPT2
     rotary = _rotary_settings(config)
     is_plain = rotary.get("rope_type", rotary.get("type", "default")) == "default"
-    if (
-        kind == "llama"
-        and is_plain
-        and not (config.get("attention_bias") or config.get("mlp_bias"))
-    ):
+    if kind == "llama" and is_plain:
         return Llama
-    raise ValueError("it is neither GPT-2 nor a Llama without biases and scaled positions")
+    raise ValueError("it is neither GPT-2 nor a Llama with unscaled positions")
 
 
 def frozen_layers(arrays: Arrays, epsilon: float, precision: str) -> Layers:

@@ -27,8 +27,8 @@ class TokenSource(EncoderSource):
 
     def __init__(self, model: SmolVlm, precision: str) -> None:
         self._tower = tower = model.tower()
-        size, details = tower.config["image_size"], {"revision": model.revision, "fast": True}
-        key = EncoderKey(model.name, tower.digest(), size, precision, resizing=RESIZING, **details)
+        key = EncoderKey(model.name, tower.digest(), tower.config["image_size"], precision)
+        key = replace(key, resizing=RESIZING, revision=model.revision, fast=True)
         super().__init__(key, xla=False)  # with XLA, so long a sequence takes a quarter longer
 
     def _load(self, precision: str) -> Encoder:

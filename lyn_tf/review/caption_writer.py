@@ -10,6 +10,7 @@ from lyn_tf.methods import method_module
 from lyn_tf.methods.protocol import GoesByName
 from lyn_tf.methods.training_index import load_projection
 from lyn_tf.pretrained import encoding
+from lyn_tf.pretrained.with_tokens import WithTokens
 from lyn_tf.review.coverage import Coverage
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import capped
@@ -22,7 +23,9 @@ class CaptionWriter:
 
     def __init__(self, run: Run, collection: Collection) -> None:
         dataset, shipped = capped(collection.dataset, run.config), run.shipped()
-        encoded = encoding.encode_collection(run, encoding.source_of(run), dataset)
+        source = encoding.source_of(run)
+        encoded = encoding.encode_collection(run, source, dataset)
+        self._source = source and encoding.as_trained(run, source)
         self.examples, self._features = encoded.examples, encoded.features
         self._predictor = method_module(shipped.config).load(shipped)
 
@@ -37,7 +40,11 @@ class CaptionWriter:
         """A picture's captions, the best first. Call it from one thread."""
         if isinstance(self._predictor, GoesByName):
             return self._predictor.predict_named([self.examples[picture]])[0].labels
-        return self._predictor.predict(self._features.take([picture]))[0].labels
+        features = self._features.take([picture])
+        if isinstance(self._source, WithTokens):  # too slow to have been made for every picture
+            seen = self._source.fresh([self.examples[picture]], self._source.key.precision)
+            features = seen.features
+        return self._predictor.predict(features)[0].labels if len(features) else ()
 
     def worth_asking(self, labelled: Sequence[int], count: int) -> list[int]:
         """The pictures, other than those `labelled`, whose captions would teach the most."""

@@ -71,6 +71,6 @@ def test_a_run_keeps_to_its_kind_of_labels(capsys):
     assert run.with_settings(data="moved/set").config.labels_from == "tables"
     assert run.with_settings(data="other").config.labels_from is None
 
-    Path("set/raw.nef").touch()
+    Path("set/raw.psd").touch()
     assert main(["predict", "runs/set-vote", "set"]) == 0
-    assert "not read: 1 .nef" in capsys.readouterr().err.splitlines()[-1]
+    assert "not read: 1 .psd" in capsys.readouterr().err.splitlines()[-1]

@@ -64,7 +64,7 @@ def test_it_starts_from_no_captions_learns_from_answers_and_its_export_agrees():
     assert Run("run").training_examples == [] and all(each.captions for each in before)
 
     rows = [f"{path.name},A thing of kind {'abc'[n % 3]}.,accept" for n, path in enumerate(photos)]
-    Path("answers.csv").write_text("\n".join(["image,label,answer", *rows[:10]]))
+    Path("answers.csv").write_text("\n".join(["image,label,decision", *rows[:10]]))
     assert main(["review", "run", "--import", "answers.csv"]) == 0
     assert main(["update", "run", "--with-examples"]) == 0
     assert len(Run("run").shipped().training_examples) == 10
@@ -72,3 +72,7 @@ def test_it_starts_from_no_captions_learns_from_answers_and_its_export_agrees():
     assert [each.captions for each in ours] == [each.captions for each in served]
     np.testing.assert_allclose(ours[0].scores, served[0].scores, atol=1e-2)
     assert ours[0].scores != before[0].scores
+
+    assert main(["apply", "run", "--to", "txt", "--min-confidence", "0", "--write"]) == 0
+    (expected,) = lyn_tf.load("run").predict(photos[-1:])
+    assert Path("photos/11.txt").read_text().strip() == expected.captions[0]

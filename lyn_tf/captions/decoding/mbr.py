@@ -118,7 +118,7 @@ def greedy_list(
     `utilities` is [B, C, R]. So the first has the highest sum. What a later one adds is discounted
     for the 4-grams that the list already has. Ties go to the earlier candidate.
 
-    The candidates' tokens are words. The list has those of `spelled` in their place, if it is given.
+    The candidates' tokens are words. The list has those of any `spelled` in their place.
     """
     phrases, is_phrase = _four_grams(candidates.tokens)
     in_all = tf.reduce_sum(tf.gather(is_phrase, phrases), 2)

@@ -39,7 +39,7 @@ class Subwords(Text):
             is_part | np.equal(shown, " ")
         )
         keys = [zlib.crc32(own.strip().encode()) >> 8 for own in shown]
-        self._keys = np.int32(keys * is_part)
+        self._keys = np.where(is_part, keys, 0).astype(np.int32)
         self._parse = tf.function(self.parse, [tf.TensorSpec([None], tf.string)], autograph=False)
 
     def __len__(self) -> int:
@@ -107,7 +107,7 @@ class SubwordRules(Rules):
         return tf.math.count_nonzero(tf.gather(self.begins, history), 1, dtype=tf.int32)
 
     def without_barred_words(self, log_probabilities: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
-        """A caption that has all its words may finish the last, and ends when it would begin more."""
+        """A full caption may finish its last word, and ends when it would begin another."""
         allowed = super().without_barred_words(log_probabilities, history)
         is_full = self.words_in(history)[:, None] >= self.max_length
 
