@@ -33,7 +33,7 @@ from lyn_tf.core.settings import flag
         ("train --method vote", "give --task tags"),
         ("train --task tags --method scst", "does not tag"),
         ("train --method gru --decoder adaptive", "leave out --decoder"),
-        ("train --decoder lstm", "choose from auto, adaptive, pretrained, gru"),
+        ("train --decoder lstm", "choose from auto, adaptive, pretrained, vlm, gru"),
         ("train --data toy", "train with --task tags"),
         ("train --init-from nowhere", "nowhere is not a run"),
         ("evaluate nowhere --name ../x", "no name for a folder"),
