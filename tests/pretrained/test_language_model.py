@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import keras_hub
 import numpy as np
 import pytest
@@ -75,3 +78,12 @@ def test_a_published_model_gives_the_outputs_of_keras_hub():
 def test_a_folder_without_a_known_model_is_named(tmp_path):
     with pytest.raises(LynError, match=r"neither GPT-2 nor a Llama.*--language-model"):
         load_language_model(str(tmp_path))
+
+
+def test_the_rotary_base_is_read_where_transformers_5_keeps_it():
+    old, new = (write_language_model(name, "llama") for name in ("old", "new"))
+    config = json.loads(Path(new, "config.json").read_text())
+    config["rope_parameters"] = {"rope_type": "default", "rope_theta": config.pop("rope_theta")}
+    Path(new, "config.json").write_text(json.dumps(config))
+    ids, models = np.arange(10)[None], map(load_language_model, (old, new))
+    np.testing.assert_array_equal(*(model(model.embeddings[ids], ids >= 0)[0] for model in models))
