@@ -104,11 +104,11 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         seen = material.seen
         if _was_given(run, run, seen):
             return Updated(run.update, run.update)
-        if not run.training_examples and is_too_few(seen, run.config):
-            say(f"Pictures with captions: {len(seen.examples)}. Learning takes {FEWEST_LEARNED}.")
-            return Updated(run.update, run.update)
         if not is_too_few(seen, run.config):
             require_training_data(seen)
+        elif not run.training_examples:
+            say(f"Pictures with captions: {len(seen.examples)}. Learning takes {FEWEST_LEARNED}.")
+            return Updated(run.update, run.update)
         _tell_what_changed(run, seen)
 
         import_tensorflow(run.config.onednn)

@@ -66,20 +66,16 @@ class SmolVlm:
     def of(cls, plan: Config) -> Self:
         return cls(str(plan.language_model), plan.language_revision)
 
-    def is_one(self) -> bool:
-        with explaining_failure(self.name):
-            return (
-                published_json(self.name, "config.json", self.revision).get("model_type") in _KINDS
-            )
-
     @cached_property
     def config(self) -> dict[str, Any]:
-        if not self.is_one():
+        with explaining_failure(self.name):
+            config = published_json(self.name, "config.json", self.revision)
+        if config.get("model_type") not in _KINDS:
             raise LynError(
                 f"the model {self.name!r} is no SmolVLM: give --language-model one, such as "
                 "HuggingFaceTB/SmolVLM-256M-Instruct, or leave the flag out"
             )
-        return published_json(self.name, "config.json", self.revision)
+        return config
 
     @property
     def tokens_shape(self) -> tuple[int, int]:

@@ -65,7 +65,7 @@ class MinimumBayesRisk:
         beams = self.search(step, state, vector)
         samples = self.samples.draw(step, state, tf.shape(vector)[0])
         tokens = _concat_padded([beams.tokens, samples.tokens])
-        words, scores = self._scored([self.words(tokens)], vector)
+        words, scores = self._scored(self.words(tokens), vector)
         count = self.search.size + self.samples.size
         sizes = self.samples.size, self.retrieved
         shares = np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], np.maximum(sizes, 1))
@@ -80,11 +80,11 @@ class MinimumBayesRisk:
             utilities *= trusted[..., None] ** self.caution
         return greedy_list(candidates.distinct(), utilities, self.size, tokens)
 
-    def _scored(self, written: list[tf.Tensor], vector: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Joins beams and samples, [B, C, T], and scores each against each pseudo-reference."""
+    def _scored(self, written: tf.Tensor, vector: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The candidates, [B, C, T], perhaps padded, and their scores against each reference."""
         count, centres = self.search.size + self.samples.size, self.centres
         retrieved = [self.retrieve(vector)] if self.retrieve else []
-        tokens = _concat_padded(written if centres else written + retrieved)
+        tokens = written if centres else _concat_padded([written, *retrieved])
 
         def score(own: Sequence[tf.Tensor]) -> tf.Tensor:
             scores = self.utility(own[0], slice(count), slice(self.search.size, None))
