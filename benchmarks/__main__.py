@@ -1,8 +1,8 @@
 """Times this project against others, for docs/results.md: `python -m benchmarks --help`.
 
 The two sides of a row run in turn after a warm-up, and a row whose input is missing is skipped.
-`--torch-python` needs torch, transformers, pillow, onnx, onnxscript, onnxruntime, openvino, six and
-yacs. `benchmarks.whole_job --keep` makes the runs for `--new-run` and `--pretrained-run`.
+`--torch-python` needs torch, transformers, peft, pillow, onnx, onnxscript, onnxruntime, openvino,
+six and yacs. `benchmarks.whole_job --keep` makes the runs for `--new-run` and `--vlm-run`.
 `--released` is a checkout of commit 3736e09, and `--run` one of its runs on 1,000 Flickr8k images
 with one caption each.
 
@@ -14,6 +14,8 @@ with one caption each.
   A step trains on 32 images with 5 captions each. Beam search runs 20 beams for all 16 steps.
 - Transformers runs the same frozen language model with adapters of the same size. A step has 16
   captions, and a list takes 20 beams and 30 samples. Only our side also chooses among them.
+- Against the vlm decoder, Transformers has the same SmolVLM with PEFT's adapters, and one tile.
+  Writing starts from pixels. Only our side also decodes the file, runs SigLIP and chooses a list.
 - Recall@100 and the exact neighbor search are extrapolated from a sample of their queries.
 """
 
@@ -29,9 +31,9 @@ from lyn_tf.core.runtime import choose_compute
 
 def main() -> None:
     compute = choose_compute()  # before anything else imports TensorFlow
-    from benchmarks import evaluation, lstm, neighbors, pictures, pretrained
+    from benchmarks import evaluation, lstm, neighbors, pictures, pretrained, vlm
 
-    subjects = (pictures, lstm, pretrained, evaluation, neighbors)
+    subjects = (pictures, lstm, pretrained, vlm, evaluation, neighbors)
     rows = {row.__name__: row for subject in subjects for row in subject.ROWS}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
@@ -52,6 +54,7 @@ def main() -> None:
         default="runs/few-labels",
         help="A run of the pretrained decoder on 300 Flickr8k images.",
     )
+    parser.add_argument("--vlm-run", type=Path, default="runs/vlm", help="One of the vlm decoder.")
     parser.add_argument("--peer", type=Path, help="A checkout of ImageCaptioning.pytorch.")
     parser.add_argument("--torch-python", help="A Python with the rivals: see this module.")
     parser.add_argument("--released", type=Path, help="A checkout of this project's first release.")

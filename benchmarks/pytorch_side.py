@@ -140,10 +140,10 @@ def generate(workload: str, name: str) -> Work:
     return work
 
 
-def main() -> None:
+def main(*works: Callable[..., Work]) -> None:
     answers, sys.stdout = sys.stdout, io.StringIO()  # the peer prints as it is imported
     name, *arguments = (each for each in sys.argv[1:] if each != "--float32")
-    work = {each.__name__: each for each in (step, beam, adapt, generate)}[name](*arguments)
+    work = {each.__name__: each for each in works}[name](*arguments)
 
     def timed(threads: int, low: bool) -> float:
         torch.set_num_threads(threads)
@@ -170,4 +170,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(step, beam, adapt, generate)

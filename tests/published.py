@@ -142,7 +142,8 @@ def write_smolvlm(folder):
     arrays |= {name: rng.normal(0, 0.5, shape).astype("f") for name, shape in shapes.items()}
     save_file(arrays, folder / "model.safetensors")
     text, vision = (json.loads((each / "config.json").read_text()) for each in (folder, tower))
-    config = {"model_type": "idefics3", "scale_factor": 2, "text_config": text}
+    text |= {"vocab_size": table[0], "tie_word_embeddings": False}
+    config = {"model_type": "idefics3", "scale_factor": 2, "text_config": text, "pad_token_id": 0}
     config["vision_config"] = vision["vision_config"]
     (folder / "config.json").write_text(json.dumps(config))
     return str(folder)

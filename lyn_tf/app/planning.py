@@ -5,9 +5,11 @@ import pkgutil
 from lyn_tf.data import Dataset
 from lyn_tf.pretrained.hub import revision_of
 from lyn_tf.pretrained.language_model import explaining_failure
+from lyn_tf.pretrained.smolvlm import SmolVlm
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.pretrained.text_tower import has_text_tower
 from lyn_tf.runs.config import Config
+from lyn_tf.runs.inputs import is_too_few
 from lyn_tf.runs.registry import DECODERS, LANGUAGE_MODELS
 from lyn_tf.runs.resolver import Facts, resolve
 from lyn_tf.transfer.objective import Objective
@@ -21,7 +23,10 @@ def planned(
     train = [example for example in train if example.content] or train  # those that can be read
     texts = [text for example in train for text in example.annotations]
     encoder = (has_text_tower(source.key), source.key.fast) if source else (False, False)
-    plan = resolve(request, Facts(len(train), texts, *encoder, bool(objective), dataset.has_splits))
+    is_asked = request.language_model and request.leaves_room_for_tokens
+    is_blind = bool(is_asked and not SmolVlm.of(request).is_one)
+    others = bool(objective), dataset.has_splits, is_too_few(dataset, request), is_blind
+    plan = resolve(request, Facts(len(train), texts, *encoder, *others))
     if plan.decoder not in LANGUAGE_MODELS or not plan.language_model:
         return plan
     with explaining_failure(plan.language_model):

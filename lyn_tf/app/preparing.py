@@ -19,14 +19,14 @@ from lyn_tf.data.changes import what_changed
 from lyn_tf.data.text import Tags, Vocabulary
 from lyn_tf.methods import fine_tuning_stage
 from lyn_tf.methods.job import Job
-from lyn_tf.pretrained.encoding import compute_of, encode, encode_readable
+from lyn_tf.pretrained.encoding import as_planned, compute_of, encode, encode_readable
 from lyn_tf.pretrained.extraction import Encoded, digest_of
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.pretrained.word_vectors import word_vectors
 from lyn_tf.runs import Description, Run
 from lyn_tf.runs.choice import what_auto_picked
 from lyn_tf.runs.holding_out import identified, inputs_digest, splits_of, was_given, with_contents
-from lyn_tf.runs.inputs import require_split
+from lyn_tf.runs.inputs import require_split, validating
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
 from lyn_tf.tags.labels import with_extra_tags
@@ -46,7 +46,6 @@ def prepare(
 
     Also gives the material as it is then split.
     """
-    compute = compute_of(run.config)
     with_extra_tags(Tags([]), run.config)  # a mistake in the file should not wait for the encoder
     regroups = not (material.in_files.has_splits or run.config.group_column)
     if regroups and (run.splits or run.has_training_set()):
@@ -56,13 +55,14 @@ def prepare(
     elif regroups:
         material = dataclasses.replace(material, in_files=with_contents(material.in_files, run))
     dataset = with_contents(material.seen, run)
-    examples = dataset.split("train") + dataset.split("val")
+    examples = _in_training(dataset, run)
     is_the_same = run.exists() and was_given(run, dataset, run)  # though its metadata may be new
     _check_before_encoding(run, examples, dataset, is_the_same)
     if not run.exists():
         run.config = planned(run.config, dataset, source, objective)
         fine_tuning_stage.check(run.config, source)
-    config = run.config
+    config, compute = run.config, compute_of(run.config)
+    source = source and as_planned(config, source)
     if not run.is_finished() and (told := forecast(config, dataset)):
         say(told)
     if source and (is_tuning := fine_tuning_stage.is_due(run, cluster)):
@@ -73,8 +73,7 @@ def prepare(
         splits = burst_splits(compared, config.index, earlier)
         material = material.in_splits(splits)
         dataset = with_contents(material.seen, run)
-        examples = dataset.split("train") + dataset.split("val")
-    encoded = encode(run, source, examples, cluster)
+    encoded = encode(run, source, _in_training(dataset, run), cluster)
     train, val = encoded.split("train"), encoded.split("val")
     require_split(len(train.examples), "train", dataset.source)
     require_split(len(val.examples), "val", dataset.source)
@@ -89,7 +88,7 @@ def prepare(
     if run.encoder_weights and not run.has_model():  # they may be those of --init-from
         run.keep_encoder_weights(run.encoder_weights)
     if run.writes and not run.splits:
-        run.remember(splits_of(run, examples + dataset.split("test"), material.references))
+        run.remember(splits_of(run, dataset.examples, material.references))
     if not run.inputs():
         run.record_inputs(inputs_digest(dataset, run))
     skipped = [*dataset.skipped, *encoded.skipped]
@@ -144,6 +143,10 @@ def final_job(job: Job, source: EncoderSource | None) -> Job:
         final.keep_encoder_weights(run.encoder_weights)
     say(f"Now training the model for use on all {len(data.examples):,} images, held out or not.")
     return _with_extra_inputs(dataclasses.replace(job, run=final, train=data, follows=run), source)
+
+
+def _in_training(dataset: Dataset, run: Run) -> list[Example]:
+    return dataset.split("train") + validating(dataset.split("val"), run.config)
 
 
 def _check_before_encoding(

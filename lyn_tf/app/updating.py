@@ -27,11 +27,18 @@ from lyn_tf.evaluation.metrics.tags import average_precision
 from lyn_tf.methods import method_module
 from lyn_tf.runs import Run, holding_out
 from lyn_tf.runs.collecting import open_collection
-from lyn_tf.runs.config import HARDWARE, OF_THE_LINEAR_TAGGER, names_in
-from lyn_tf.runs.inputs import FEWEST_LEARNED, is_too_few, require_training_data
+from lyn_tf.runs.config import HARDWARE, names_in
+from lyn_tf.runs.inputs import (
+    FEWEST_LEARNED,
+    is_too_few,
+    learnable,
+    require_training_data,
+    validating,
+)
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.overrides import READING, with_kind_forgotten
 from lyn_tf.runs.references import scored_against
+from lyn_tf.runs.registry import OF_THE_LINEAR_TAGGER
 from lyn_tf.runs.request import absolute_paths
 
 if TYPE_CHECKING:
@@ -107,7 +114,7 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         if not is_too_few(seen, run.config):
             require_training_data(seen)
         elif not run.training_examples:
-            say(f"Pictures with captions: {len(seen.examples)}. Learning takes {FEWEST_LEARNED}.")
+            say(f"Pictures with captions: {learnable(seen)}. Learning takes {FEWEST_LEARNED}.")
             return Updated(run.update, run.update)
         _tell_what_changed(run, seen)
 
@@ -198,7 +205,8 @@ def _compare(
     """Scores both models on the validation pictures that neither has trained on."""
     from lyn_tf.pretrained import encoding
 
-    val = (e for e in material.seen.examples if new.splits and new.splits.split_of(e) == "val")
+    val = [e for e in material.seen.examples if new.splits and new.splits.split_of(e) == "val"]
+    val = validating(val, new.config)
     examples = [x for e in val if (x := scored_against(e, material.references)).annotations]
     data = encoding.encode(new, source, examples)
     held_out = holding_out.unseen(new, holding_out.unseen(old, data, "val"), "val").examples

@@ -4,6 +4,8 @@ import pkgutil
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from lyn_tf.captions.decoder import Decoder
 from lyn_tf.captions.decoding.beam import BeamSearch
 from lyn_tf.captions.decoding.rules import Rules
@@ -11,13 +13,13 @@ from lyn_tf.captions.decoding.strategies import strategy_of
 from lyn_tf.captions.predictor import CaptionPredictor
 from lyn_tf.captions.tensorboard_images import TensorBoardImages
 from lyn_tf.captions.text import Text
-from lyn_tf.core.runtime import choose_compute
 from lyn_tf.evaluation.metrics.captions import best_cider
 from lyn_tf.methods.fine_tuning import Network
 from lyn_tf.methods.fitting import Labels, averaged_weights, new_loop, sizes_of, transfer_learner
 from lyn_tf.methods.job import Job
 from lyn_tf.methods.protocol import nll
 from lyn_tf.methods.training_index import untrained_projection
+from lyn_tf.pretrained.encoding import compute_of
 from lyn_tf.pretrained.extraction import Encoded
 from lyn_tf.pretrained.features import Features
 from lyn_tf.runs import Run
@@ -32,9 +34,12 @@ def train(job: Job) -> None:
     training_loop(job).fit()
 
 
-def keep_as_published(run: Run, pictures: Features) -> None:
+def keep_as_published(run: Run, pictures: Features, word_vectors: np.ndarray | None) -> None:
     """Saves a decoder that needs no training. `pictures` are some of the user's."""
-    weights = prefixed("averaged", arrays_of(by_path(new_decoder(run))))
+    decoder = new_decoder(run)
+    if word_vectors is not None:
+        decoder.adapt_words(run.vocabulary, word_vectors, pictures.vectors([0])[:0], [])
+    weights = prefixed("averaged", arrays_of(by_path(decoder)))
     run.save_best(weights | untrained_projection(pictures))
 
 
@@ -63,7 +68,7 @@ def load(run: Run) -> CaptionPredictor:
 def new_decoder(run: Run) -> Decoder:
     config = run.config
     kind = pkgutil.resolve_name(DECODERS[config.decoder])
-    options = kind.options(config, choose_compute(config.precision, config.onednn, config.xla))
+    options = kind.options(config, compute_of(config))
     return kind(**sizes_of(run), **options, **config.method_entry.decoder_options)
 
 

@@ -40,6 +40,8 @@ class Decoder(ImageModel):
     samples, rows_at_once = 150, 3000  # the samples that MBR takes, and the captions of a batch
     scored_at_once = 256  # labels
     most_beams = 1000  # among the candidates of MBR
+    consults_examples = True  # whether MBR retrieves training captions for it
+    gives_confidences = False
 
     def frozen_variables(self) -> list[tf.Variable]:
         """The variables that an export needs, though no checkpoint holds them."""
@@ -48,6 +50,13 @@ class Decoder(ImageModel):
     def text(self, vocabulary: Vocabulary) -> Text:
         """How it spells. By default its tokens are the words of the run's `vocabulary`."""
         return Text(vocabulary)
+
+    def confidences(self, words: tf.Tensor, scores: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
+        """If it `gives_confidences`, the probability that each caption is true of its image.
+
+        `words` is as `Text.words` gives them, and `scores` [B, K] are log-probabilities.
+        """
+        raise NotImplementedError
 
     @classmethod
     def forecast(cls, plan: Config, dataset: Dataset) -> str | None:

@@ -19,7 +19,7 @@ def labels_for(run: Run, texts: Sequence[str]) -> Vocabulary:
         vocabulary = (Vocabulary.for_training if texts else Vocabulary.build)(
             texts, config.min_count
         )
-        if config.word_prior and is_english(texts):
+        if config.word_prior and (is_english(texts) or not texts):
             vocabulary = vocabulary.with_words(visual_words())
     most = config.max_length
     lengths = (len(vocabulary.encode(text)) for text in texts if len(text) > most)

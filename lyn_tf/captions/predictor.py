@@ -43,6 +43,10 @@ class CaptionPredictor(GraphPredictor):
     def serve(self, *images: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens, scores = self.search(*self.model.stepper(image_batch(images)), images[0])
         outputs = {self.kind: self.text.render(tokens), "scores": scores}
+        if self.model.gives_confidences:
+            outputs["confidences"] = self.model.confidences(
+                self.text.words(tokens), scores, images[0]
+            )
         shape = [None, self.search.size]
         return {name: tf.ensure_shape(value, shape) for name, value in outputs.items()}
 

@@ -31,6 +31,7 @@ def read(source: str | Sequence[str] | None, reading: Reading, cache: Path) -> D
     if source is None or reading.features or not are_folders:
         return sources.read(source, reading)
     settings = [getattr(reading, field.name) for field in dataclasses.fields(Reading)]
+    settings.append(reading.needs_labels)
     asked = ascii([folders, [str(Path(each).resolve()) for each in folders], settings])
     path = cache / "folders" / f"{hashlib.sha256(asked.encode()).hexdigest()[:32]}.json"
     readers = str(Path(sources.__file__).parent)  # Newer ones may read it otherwise.

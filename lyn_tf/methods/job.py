@@ -17,7 +17,7 @@ from lyn_tf.runs.options import SmoothingOptions
 from lyn_tf.transfer.objective import Objective
 
 FEWEST_SCORED, MOST_SCORED = 300, 1000
-ONLY_SHOWN = 32  # where the scores choose nothing
+ONLY_SHOWN, SLOWLY_SHOWN = 32, 6  # where the scores choose nothing
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Job:
         """What an epoch or a setting is scored on: few enough not to outlast the training."""
         order = np.random.default_rng(0).permutation(len(self.val.examples))
         count = np.clip(len(self.train.examples) // 4, FEWEST_SCORED, MOST_SCORED)
-        return self.val.take(order[: ONLY_SHOWN if self.config.goal == "last" else count])
+        shown = SLOWLY_SHOWN if self.config.reads_tokens else ONLY_SHOWN
+        return self.val.take(order[: shown if self.config.goal == "last" else count])
 
     def save(self, **arrays: np.ndarray) -> None:
         """Saves the model of a method that trains no r(·). `run.best()` gives the arrays back."""

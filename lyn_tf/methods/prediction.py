@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.tasks import CAPTIONS
 
-NO_CONFIDENCES = "this model gives no confidences: train one with --task tags --tagger linear"
+NO_CONFIDENCES = (
+    "this model gives no confidences: train a tagger with --tagger linear, or a captioner with "
+    "--decoder vlm"
+)
 _OF_GRAPHS = ("boxes", "confidences")
 _EXTRAS = (*_OF_GRAPHS, "trees", "words")
 
@@ -22,7 +26,8 @@ class Prediction:
             would be this one.
         kind: `captions` or `tags`.
         boxes: from word detectors, each label's left, top, right and bottom, from 0 to 1.
-        confidences: from the linear tagger, the probability that each tag is true of the image.
+        confidences: from the linear tagger or the vision-language decoder, the probability that
+            each label is true of the image.
         trees: from a grammar, each caption's syntactic tree, in brackets.
         words: from a grammar, each caption's words. Each has the `word`, its `source` and the
             `detections` behind it.
@@ -55,10 +60,14 @@ class Prediction:
         return self._only([place for place, label in enumerate(self.labels) if label not in labels])
 
     def above(self, confidence: float) -> "Prediction":
-        """Only the tags of at least this confidence, which may be none."""
+        """Only the labels of at least this confidence, which may be none."""
         if len(self.confidences) < len(self.labels):
             raise LynError(NO_CONFIDENCES)
         return self._only([at for at, own in enumerate(self.confidences) if own >= confidence])
+
+    def with_confidences(self) -> list[tuple[str, float | None]]:
+        """Each label with its confidence, or with None if the model gives none."""
+        return list(zip_longest(self.labels, self.confidences))
 
     def to_json(self) -> dict[str, Any]:
         extras = {name: values for name in _EXTRAS if (values := getattr(self, name))}

@@ -18,7 +18,7 @@ from lyn_tf.pretrained.with_tokens import WithTokens
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.holding_out import identified
-from lyn_tf.runs.registry import VLM_DECODER
+from lyn_tf.runs.registry import AUTO
 
 MOST_UNREADABLE = 0.5  # of the images
 
@@ -51,7 +51,7 @@ def encode(
     config = run.config
     if source is None:
         return own_features(examples, run.description.width if run.exists() else None)
-    source = _tuned(run, source) if to_compare else as_trained(run, source)
+    source = _tuned(run, as_planned(config, source)) if to_compare else as_trained(run, source)
     encoded = source.stored(examples, cache_folder(config.cache_dir), cluster)
     if encoded.skipped:
         first, count = encoded.skipped[0], len(encoded.skipped)
@@ -80,13 +80,23 @@ def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) 
 
 
 def compute_of(config: Config) -> Compute:
-    return choose_compute(config.precision, config.onednn, config.xla)
+    return choose_compute(config.products, config.onednn, config.xla)
+
+
+def as_planned(config: Config, source: EncoderSource) -> EncoderSource:
+    """A vision-language model takes the export's products, unless quicker ones were asked for.
+
+    Its captions are drawn from a close race, so any other rounding would change some of them.
+    """
+    is_quick = config.fast_encoder and "fast_encoder" in config.given
+    is_exact = config.reads_tokens and config.precision == AUTO and not is_quick
+    return source.in_float32 if is_exact else source
 
 
 def as_trained(run: Run, source: EncoderSource) -> EncoderSource:
     """What gives the run's model its features."""
-    if run.config.decoder == VLM_DECODER and not run.task.is_tagging:
-        return WithTokens(source, SmolVlm.of(run.config))
+    if run.config.reads_tokens:
+        return WithTokens(as_planned(run.config, source), SmolVlm.of(run.config))
     return _tuned(run, source)
 
 

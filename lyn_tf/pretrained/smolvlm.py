@@ -66,16 +66,24 @@ class SmolVlm:
     def of(cls, plan: Config) -> Self:
         return cls(str(plan.language_model), plan.language_revision)
 
+    @property
+    def is_one(self) -> bool:
+        """Whether `name` is that of a SmolVLM at all."""
+        return self._published.get("model_type") in _KINDS
+
     @cached_property
-    def config(self) -> dict[str, Any]:
+    def _published(self) -> dict[str, Any]:
         with explaining_failure(self.name):
-            config = published_json(self.name, "config.json", self.revision)
-        if config.get("model_type") not in _KINDS:
+            return published_json(self.name, "config.json", self.revision)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        if not self.is_one:
             raise LynError(
                 f"the model {self.name!r} is no SmolVLM: give --language-model one, such as "
                 "HuggingFaceTB/SmolVLM-256M-Instruct, or leave the flag out"
             )
-        return config
+        return self._published
 
     @property
     def tokens_shape(self) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,24 @@ _FEW = 8
 class EncoderSource:
     """The encoder that `key` names, with the very weights that the key was made from."""
 
+    batch_size: int | None = None  # by default it follows the hardware
+
     def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
         self.key, self.xla = key, xla
         self._loaded = {key.precision: loaded} if loaded else {}
-        self._in_batches = cache(lambda precision: ImageEncoder(self.encoder(precision), xla=xla))
+        self._stores: dict[Path, FeatureStore] = {}
+        self._in_batches = cache(
+            lambda precision: ImageEncoder(
+                self.encoder(precision), xla=xla, batch_size=self.batch_size
+            )
+        )
+
+    @cached_property
+    def in_float32(self) -> "EncoderSource":
+        """The same weights with the products of an export."""
+        if self.key.precision == "float32":
+            return self
+        return EncoderSource(dataclasses.replace(self.key, precision="float32"), xla=self.xla)
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self.key)
@@ -48,7 +62,10 @@ class EncoderSource:
     def stored(
         self, examples: Sequence[Example], folder: Path, cluster: Cluster | None = None
     ) -> Encoded:
-        return self.through(FeatureStore(folder, self.key), examples, cluster)
+        if folder not in self._stores:  # to open it again for each picture would take long
+            self._stores[folder] = FeatureStore(folder, self.key)
+        self._stores[folder].refresh()
+        return self.through(self._stores[folder], examples, cluster)
 
     def through(
         self, store: FeatureStore, examples: Sequence[Example], cluster: Cluster | None = None

@@ -25,6 +25,8 @@ from lyn_tf.pretrained.source import EncoderSource
 class TokenSource(EncoderSource):
     """Gives the model's tokens of a picture."""
 
+    batch_size = 2  # a picture has enough patches to keep a device busy, and padding is dear
+
     def __init__(self, model: SmolVlm, precision: str) -> None:
         self._tower = tower = model.tower()
         key = EncoderKey(model.name, tower.digest(), tower.config["image_size"], precision)

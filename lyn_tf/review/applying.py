@@ -23,6 +23,7 @@ from lyn_tf.runs.collecting import database_of, note_collection, open_collection
 from lyn_tf.runs.deleted import deleted_labels
 
 TABLE_NAME = "labels.csv"
+_WRITTEN_AT_ONCE = 16
 
 
 def plan(
@@ -86,9 +87,9 @@ def _check(run: Run, kind: str, out: Path | None, min_confidence: float | None) 
     """Refuses a mistake before any slow work."""
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise LynError(f"--min-confidence is {min_confidence:g}: give a number from 0 to 1, as 0.8")
-    if min_confidence and not run.task.is_tagging:
+    if min_confidence and not (run.task.is_tagging or run.config.gives_confidences):
         raise LynError(
-            f"{run.path} writes {run.task.kind}, which have no confidence: give --min-confidence 0 "
+            f"{run.path} gives its {run.task.kind} no confidence: give --min-confidence 0 "
             "to write the best one for each picture that has none"
         )
     if kind == TABLE:
@@ -110,7 +111,7 @@ def _suggestions(
     if not run.task.is_tagging:
         offering = Offering(collection.decisions)
         wanted = [e for e in collection.examples if offering.is_open(e) and e.name not in deleted]
-        return Suggestions(_captions(run, collection, wanted))
+        return Suggestions(_captions(run, collection, wanted, offering, least))
 
     from lyn_tf.tags.suggesting import TagSuggester
 
@@ -125,14 +126,24 @@ def _suggestions(
 
 
 def _captions(
-    run: Run, collection: Collection, wanted: Sequence[Example]
+    run: Run, collection: Collection, wanted: Sequence[Example], offering: Offering, least: float
 ) -> dict[bytes, list[Label]]:
+    """Only a picture's best caption counts: a surer one further down would mostly say less."""
     from lyn_tf.review.caption_writer import CaptionWriter
 
-    model, pictures, found = CaptionWriter(run, collection), {each.picture for each in wanted}, {}
-    places = {e.picture: at for at, e in enumerate(model.examples) if e.picture in pictures}
+    model, pictures, found = CaptionWriter(run, collection), {e.picture: e for e in wanted}, {}
+    firsts = {e.picture: place for place, e in enumerate(model.examples) if e.picture in pictures}
+    places = list(firsts.values())
     with progress(f"Writing {run.task.kind}", len(places)) as advance:
-        for picture, place in places.items():
-            found[picture] = [Label(text, True) for text in model.write(place) if text]
-            advance(1)
+        for start in range(0, len(places), _WRITTEN_AT_ONCE):
+            part = places[start : start + _WRITTEN_AT_ONCE]
+            for place, written in zip(part, model.write(part), strict=True):
+                allows = offering.allows(example := pictures[model.examples[place].picture])
+                offered = [
+                    Label(text, True, sure)
+                    for text, sure in written.with_confidences()
+                    if text and allows(text) and not offering.is_unwanted(text)
+                ]
+                found[example.picture] = [x for x in offered[:1] if (x.confidence or 0) >= least]
+            advance(len(part))
     return found

@@ -6,12 +6,14 @@ from itertools import islice
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
+from lyn_tf.core.files import cache_folder
 from lyn_tf.methods import method_module
+from lyn_tf.methods.prediction import Prediction
 from lyn_tf.methods.protocol import GoesByName
 from lyn_tf.methods.training_index import load_projection
 from lyn_tf.pretrained import encoding
-from lyn_tf.pretrained.with_tokens import WithTokens
 from lyn_tf.review.coverage import Coverage
+from lyn_tf.review.kept_lists import KeptLists
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import capped
 
@@ -19,15 +21,26 @@ _EMBEDDED_AT_ONCE = 4096
 
 
 class CaptionWriter:
-    """Pictures are places in `examples`, and are compared in r(·)'s space."""
+    """Pictures are places in `examples`, and are compared in r(·)'s space.
+
+    Attributes:
+        written: the lists that are known so far, also from earlier commands.
+        gives_confidences: whether those lists have any.
+    """
 
     def __init__(self, run: Run, collection: Collection) -> None:
         dataset, shipped = capped(collection.dataset, run.config), run.shipped()
         source = encoding.source_of(run)
         encoded = encoding.encode_collection(run, source, dataset)
-        self._source = source and encoding.as_trained(run, source)
         self.examples, self._features = encoded.examples, encoded.features
         self._predictor = method_module(shipped.config).load(shipped)
+        self.gives_confidences = run.config.gives_confidences
+
+        # A vision-language model takes seconds a picture, so it sees only those that are asked for.
+        is_slow, self._cache = run.config.reads_tokens, cache_folder(run.config.cache_dir)
+        self._tokens = encoding.as_trained(run, source) if source and is_slow else None
+        self._kept = KeptLists(shipped) if is_slow else None
+        self.written = self._kept.of(self.examples) if self._kept else {}
 
         embed, chunks = load_projection(shipped), self._features.chunks(_EMBEDDED_AT_ONCE)
         self._vectors = np.concatenate([embed(self._features.vectors(part)) for part in chunks])
@@ -36,15 +49,11 @@ class CaptionWriter:
         self._training = np.array([p for p in labelled if self.examples[p].split == "train"], int)
         self._training_vectors = self._vectors[self._training]
 
-    def write(self, picture: int) -> Sequence[str]:
-        """A picture's captions, the best first. Call it from one thread."""
-        if isinstance(self._predictor, GoesByName):
-            return self._predictor.predict_named([self.examples[picture]])[0].labels
-        features = self._features.take([picture])
-        if isinstance(self._source, WithTokens):  # too slow to have been made for every picture
-            seen = self._source.fresh([self.examples[picture]], self._source.key.precision)
-            features = seen.features
-        return self._predictor.predict(features)[0].labels if len(features) else ()
+    def write(self, pictures: Sequence[int]) -> list[Prediction]:
+        """Each picture's captions, or none if its file has gone. Call it from one thread."""
+        if lacking := [picture for picture in pictures if picture not in self.written]:
+            self.written |= self._predict(lacking)
+        return [self.written.get(picture, Prediction((), ())) for picture in pictures]
 
     def worth_asking(self, labelled: Sequence[int], count: int) -> list[int]:
         """The pictures, other than those `labelled`, whose captions would teach the most."""
@@ -55,3 +64,17 @@ class CaptionWriter:
         own = self.examples[picture].picture
         others = (int(place) for place in ranked if self.examples[place].picture != own)
         return list(islice(others, count))
+
+    def _predict(self, pictures: list[int]) -> dict[int, Prediction]:
+        examples = [self.examples[picture] for picture in pictures]
+        if isinstance(self._predictor, GoesByName):
+            return dict(zip(pictures, self._predictor.predict_named(examples), strict=True))
+        if not (self._tokens and self._kept):
+            found = self._predictor.predict(self._features.take(pictures))
+            return dict(zip(pictures, found, strict=True))
+        seen = self._tokens.stored(examples, self._cache)
+        for example, each in zip(
+            seen.examples, self._predictor.predict(seen.features), strict=True
+        ):
+            self._kept.add(example, each)
+        return {pictures[place]: each for place, each in self._kept.of(examples).items()}

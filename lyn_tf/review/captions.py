@@ -1,18 +1,20 @@
 """The review of a model that writes. Its lists take time, so they are made ahead of the user."""
 
-import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.data.meaning import folded
-from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
+from lyn_tf.collection.offering import Offering
+from lyn_tf.methods.prediction import Prediction
+from lyn_tf.review.state import LIKELY, NEIGHBORS, Json, Review, Suggestion
 
 if TYPE_CHECKING:
     from lyn_tf.review.caption_writer import CaptionWriter
 
 SHOWN = 6
+AHEAD = 200  # pictures without a caption, among which it looks for the doubtful while it is idle
 
 
 class CaptionReview(Review):
@@ -21,7 +23,7 @@ class CaptionReview(Review):
     def __init__(self, collection: Collection, model: "CaptionWriter") -> None:
         super().__init__(collection, model.examples)
         self._model, self._writer = model, ThreadPoolExecutor(1)
-        self._lists: dict[int, Future[Sequence[str]]] = {}
+        self._lists: dict[int, Future[list[Prediction]]] = {}
         self._done = {picture for picture in self.order if self.labels(picture)}
         self.refresh()
         self.prefetch(self.order[:1])  # The first list takes longest, since it builds the graph.
@@ -29,25 +31,31 @@ class CaptionReview(Review):
     def prefetch(self, pictures: Sequence[int]) -> None:
         """Drops the lists that were not begun, so that the first of `pictures` waits least."""
         self._lists = {p: future for p, future in self._lists.items() if not future.cancel()}
-        for picture in pictures:
-            if picture not in self._lists:
-                self._lists[picture] = self._writer.submit(self._model.write, picture)
+        undone = (picture for picture in self.order if picture not in self._done)
+        for picture in (*pictures, *islice(undone, AHEAD * self._model.gives_confidences)):
+            if picture not in self._lists and picture not in self._model.written:
+                self._lists[picture] = self._writer.submit(self._model.write, [picture])
+
+    def close(self) -> None:
+        self._writer.shutdown(cancel_futures=True)
 
     def suggestions(self, picture: int) -> list[Suggestion] | None:
-        """Leaves out each caption that holds a word or phrase of the never-suggest list."""
+        if found := self._model.written.get(picture):
+            return _offered(found, Offering(self._decisions))[:SHOWN]
         if not self._lists[picture].done():
             return None
-        unwanted = [re.compile(rf"(?<!\w){re.escape(folded(text))}(?!\w)") for text in self.never]
-        return [
-            Suggestion(text)
-            for text in self._lists[picture].result()
-            if not any(pattern.search(folded(text)) for pattern in unwanted)
-        ][:SHOWN]
+        return _offered(self._lists[picture].result()[0], Offering(self._decisions))[:SHOWN]
 
     def worth_asking(self, count: int) -> list[Json]:
-        pictures = self._model.worth_asking(sorted(self._done), count)
-        firsts = dict.fromkeys(self.places[self.examples[p].content] for p in pictures)
-        return [self.card(picture) for picture in firsts if picture not in self._done]
+        """First the pictures whose best caption is probably wrong, and then the most unusual."""
+        cards = {
+            picture: self.card(picture, reason=f"{int(100 * sure)}% sure: {caption}")
+            for sure, picture, caption in self._doubtful()[:count]
+        }
+        for other in self._model.worth_asking(sorted(self._done), count):
+            if (picture := self.places[self.examples[other].content]) not in self._done:
+                cards.setdefault(picture, self.card(picture))
+        return list(cards.values())[:count]
 
     def is_done(self, picture: int) -> bool:
         return picture in self._done
@@ -55,8 +63,21 @@ class CaptionReview(Review):
     def progress(self) -> Json:
         return {"done": len(self._done), "left": len(self.order) - len(self._done)}
 
+    def _doubtful(self) -> list[tuple[float, int, str]]:
+        offering, found = Offering(self._decisions), []
+        for picture, written in self._model.written.copy().items():
+            if picture not in self._done and self.places[self.examples[picture].content] == picture:
+                found += [(sure, picture, text) for text, sure in _offered(written, offering)[:1]]
+        return sorted((s, p, text) for s, p, text in found if s is not None and s < LIKELY)
+
     def _on_answers_changed(self, pictures: set[int]) -> None:
         self._done = self._done - pictures | {p for p in pictures if self.labels(p)}
 
     def _neighbors(self, picture: int, label: str | None) -> list[int]:
         return self._model.neighbors(picture, NEIGHBORS)
+
+
+def _offered(found: Prediction, offering: Offering) -> list[Suggestion]:
+    return [
+        Suggestion(*pair) for pair in found.with_confidences() if not offering.is_unwanted(pair[0])
+    ]

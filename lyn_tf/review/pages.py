@@ -14,8 +14,8 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.web import Access, guarded_application
 from lyn_tf.evaluation.reports.pictures import thumbnail
 from lyn_tf.review.audit.finding import Finding
-from lyn_tf.review.state import Json, Review
-from lyn_tf.review.tags import LIKELY, TagReview
+from lyn_tf.review.state import LIKELY, Json, Review
+from lyn_tf.review.tags import TagReview
 
 SIDES = {"small": 360, "large": 1400}
 MOST_CARDS = 5000

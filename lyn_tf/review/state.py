@@ -14,6 +14,7 @@ from lyn_tf.data import Example
 from lyn_tf.data.meaning import folded
 
 NEIGHBORS = 4
+LIKELY = 0.5  # a confidence
 
 Json = dict[str, Any]
 
@@ -83,6 +84,9 @@ class Review(ABC):
     @abstractmethod
     def prefetch(self, pictures: Sequence[int]) -> None:
         """Is told which pictures the user is looking at or will come to, in that order."""
+
+    def close(self) -> None:  # noqa: B027 (most have nothing to stop)
+        """Stops what it computes ahead of the user."""
 
     def learn_spellings(self, labels: Iterable[str]) -> None:
         """An answer is shown in the first spelling that is known of its label."""

@@ -8,12 +8,11 @@ import numpy as np
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.offering import Offering
-from lyn_tf.review.state import NEIGHBORS, Json, Review, Suggestion
+from lyn_tf.review.state import LIKELY, NEIGHBORS, Json, Review, Suggestion
 
 if TYPE_CHECKING:
     from lyn_tf.tags.suggesting import TagSuggester
 
-LIKELY = 0.5
 FEWEST_SHOWN, MOST_SHOWN = 8, 30  # suggestions for one picture
 _ASKED_AT_ONCE = 200  # questions, which take the model a while to choose
 

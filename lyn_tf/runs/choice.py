@@ -1,7 +1,7 @@
 """Says in a sentence which model `--method auto` picked."""
 
-from lyn_tf.runs.config import AUTO, Config
-from lyn_tf.runs.registry import LINEAR, MLP
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.registry import AUTO, LINEAR, MLP
 
 
 def what_auto_picked(plan: Config) -> str | None:

@@ -14,8 +14,10 @@ from lyn_tf.core.settings import Section, explanation, flag, suggestion
 from lyn_tf.core.settings_files import anchored, read_settings
 from lyn_tf.data.reading import DATA, SOURCE, Reading
 from lyn_tf.data.tasks import CAPTIONS, TASKS
-from lyn_tf.runs.options import GrammarOptions, MethodOptions
+from lyn_tf.runs.conflicts import check_together
+from lyn_tf.runs.options import MethodOptions
 from lyn_tf.runs.registry import (
+    AUTO,
     DECODERS,
     DEFAULT_DECODER,
     LANGUAGE_DECODER,
@@ -24,7 +26,6 @@ from lyn_tf.runs.registry import (
     METHODS,
     MLP,
     NEIGHBOR_TRANSFER,
-    TAG_TASKS,
     TAGGERS,
     VLM_DECODER,
     Method,
@@ -58,10 +59,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 TUNED = frozenset({"transfer_weight", "penalty_weight", "neighbors", "weight_decay"})
 # Paths that may move.
 KNOWN_BY_NAME = ("init_from", "extra_tags", "fully_tagged", "text_corpus", "detections")
-AUTO, MBR = "auto", "mbr"
+MBR = "mbr"
 _GOALS = tuple(dict.fromkeys(goal for task in TASKS.values() for goal in task.goals))
 _ENCODERS = " or ".join(dict.fromkeys(task.encoder for task in TASKS.values()))
-OF_THE_LINEAR_TAGGER = ("extra_tags", "fully_tagged", "tags_per_image")
 OF_DETECTIONS = ("detections", "detection_threshold")
 
 
@@ -92,7 +92,7 @@ class Config(MethodOptions, Reading):
         None, "Train on this many of an image's annotations, or a share: 20%. [all]", metavar="K"
     )
     max_images: int | None = DATA(None, "Use at most this many images of each split.", at_least=1)
-    max_train_images: int | None = DATA(None, "Train on at most this many images.", at_least=1)
+    max_train_images: int | None = DATA(None, "Train on at most this many images.", at_least=0)
     labelled_images: int | None = DATA(
         None,
         "Keep the annotations of only this many training images. The rest become unlabelled.",
@@ -176,9 +176,9 @@ class Config(MethodOptions, Reading):
     )
     decoder: str = MODEL(
         AUTO,
-        f"The network that writes. auto takes {LANGUAGE_DECODER} for a few hundred varied English "
-        f"captions, unless --method names the paper's, and otherwise {DEFAULT_DECODER}. "
-        f"{VLM_DECODER} is slower and scores higher, and needs no captions.",
+        f"The network that writes. auto takes {VLM_DECODER} for up to 2,000 varied English "
+        f"captions, or none, unless --method names the paper's. Otherwise it takes "
+        f"{DEFAULT_DECODER}, which is much quicker.",
         choices=(AUTO, *DECODERS),
         before=DEFAULT_DECODER,
     )
@@ -293,41 +293,7 @@ class Config(MethodOptions, Reading):
         Reading.__post_init__(self)
         changed = {name for name, value in defaults.items() if getattr(self, name) != value}
         vars(self)["_given"] = given | changed
-        self._check_together()
-
-    def _check_together(self) -> None:
-        method, task = self.method_entry, TASKS[self.task]
-        if self.min_length > self.max_length:
-            raise LynError(f"--min-length must be at most --max-length, {self.max_length}")
-        if task.is_tagging and self.task not in method.tasks:
-            others = ", ".join(name for name, each in METHODS.items() if self.task in each.tasks)
-            raise LynError(f"--method {self.method} does not tag: choose from {others}")
-        if self.task not in method.tasks or (self.tune and not task.is_tagging):
-            asked = "--tune" if self.tune else f"--method {self.method}"
-            wanted = " or ".join(TAG_TASKS if self.tune else method.tasks)
-            raise LynError(f"{asked} is for {wanted}: give --task {wanted}, or leave it out")
-        if self.goal not in (None, *task.goals):
-            raise LynError(f"--goal {self.goal} is no score of --task {self.task}: choose another")
-        if self.final_fit and method.module:
-            raise LynError(f"--method {self.method} has no --final-fit: leave it out")
-        for name in (name for name in OF_THE_LINEAR_TAGGER if getattr(self, name) is not None):
-            if not task.is_tagging:
-                raise LynError(f"{flag(name)} is for tags: give --task tags, or leave it out")
-        for name in (field.name for field in dataclasses.fields(GrammarOptions)):
-            if getattr(self, name) is not None and GrammarOptions not in method.options:
-                raise LynError(f"--method {self.method} takes no {flag(name)}: leave it out")
-        if self.detection_threshold is not None and not self.detections:
-            raise LynError("--detection-threshold is for --detections: give both, or neither")
-        if self.decoder == VLM_DECODER and not task.is_tagging:
-            for asked in (
-                *(flag(name) for name in ("features", "fine_tune_blocks") if getattr(self, name)),
-                *[f"--method {self.method}"] * bool(method.module),
-            ):
-                raise LynError(f"--decoder {VLM_DECODER} does not work with {asked}: drop either")
-        if method.decoder and self.decoder not in (AUTO, method.decoder):
-            raise LynError(
-                f"--method {self.method} has the {method.decoder} decoder: leave out --decoder"
-            )
+        check_together(self)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -370,13 +336,43 @@ class Config(MethodOptions, Reading):
         method = self.method_entry
         if self.task_entry.is_tagging:
             return method.copies_examples or self.tagger == LINEAR
-        retrieves = self.decoding == MBR or self.decoder == LANGUAGE_DECODER
+        retrieves = self.decoding == MBR and not self.reads_tokens
+        retrieves |= self.decoder == LANGUAGE_DECODER
         return method.copies_examples or (method.trains_task_model and retrieves)
+
+    @property
+    def reads_tokens(self) -> bool:
+        """Whether the model is a vision-language model, which has a tower of its own."""
+        return self.decoder == VLM_DECODER and not self.task_entry.is_tagging
+
+    @property
+    def leaves_room_for_tokens(self) -> bool:
+        """Whether the decoder is still open, and nothing that was asked rules out that model."""
+        method, task = self.method_entry, self.task_entry
+        is_the_papers = (method.borrows and self.method != AUTO) or self.preset != "default"
+        has_pictures = self.data and self.encoder in (None, task.encoder) and not self.features
+        is_open = self.decoder == AUTO and not (task.is_tagging or method.module or method.decoder)
+        is_ruled_out = is_the_papers or self.fine_tune_blocks or self.word_prior is False
+        return bool(is_open and has_pictures and not is_ruled_out)
+
+    @property
+    def products(self) -> str:
+        """`precision`, which for a vision-language model is by default that of its export."""
+        return "float32" if self.precision == AUTO and self.reads_tokens else self.precision
+
+    @property
+    def gives_confidences(self) -> bool:
+        """A question is neither true nor false, and so has none."""
+        if self.task_entry.is_tagging:
+            return self.tagger == LINEAR
+        return self.reads_tokens and self.task == CAPTIONS.name
 
     @property
     def needs_labels(self) -> bool:
         """A vision-language model writes captions without having seen one."""
-        return not (self.decoder == VLM_DECODER and self.task == CAPTIONS.name)
+        return not (
+            (self.reads_tokens or self.leaves_room_for_tokens) and self.task == CAPTIONS.name
+        )
 
     def lasting(self) -> dict[str, Any]:
         """The settings that a resumed run keeps, unless a command gives them."""

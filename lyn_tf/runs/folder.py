@@ -97,8 +97,12 @@ class Run:
 
     def as_exported(self) -> "Run":
         """The same run, whose predictor holds no more of the training examples than an export."""
+        is_another = self.config.consults_examples and not self.config.with_examples
+        return self.without_examples() if is_another else copy.copy(self)
+
+    def without_examples(self) -> "Run":
         other = copy.copy(self)
-        other.withholds_examples = self.config.consults_examples and not self.config.with_examples
+        other.withholds_examples = True
         return other
 
     def newest_update(self) -> int:

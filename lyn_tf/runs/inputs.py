@@ -2,16 +2,17 @@
 
 import dataclasses
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from lyn_tf.core.errors import LynError
-from lyn_tf.data import SPLITS, Dataset
-from lyn_tf.data.selection import select
+from lyn_tf.data import SPLITS, Dataset, Example
+from lyn_tf.data.selection import draw, select
 from lyn_tf.data.sources import read
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.name_lists import with_complete
 
 FEWEST_LEARNED = 10  # with fewer captioned pictures, a vision-language model is left as published
+MOST_VALIDATED = 40  # by such a model, which takes seconds for each, where they choose nothing
 
 
 def check_name(name: str, split: str) -> None:
@@ -73,7 +74,21 @@ def for_training(dataset: Dataset, config: Config) -> Dataset:
 
 def is_too_few(dataset: Dataset, config: Config) -> bool:
     """Whether a model that can do without training has too little to learn from."""
-    return not (config.needs_labels or config.init_from) and len(dataset.examples) < FEWEST_LEARNED
+    return not (config.needs_labels or config.init_from) and learnable(dataset) < FEWEST_LEARNED
+
+
+def learnable(dataset: Dataset) -> int:
+    """The labelled pictures that the model for use would learn from."""
+    return len(dataset.split("train") if dataset.has_splits else dataset.examples)
+
+
+def validating(examples: Sequence[Example], config: Config) -> list[Example]:
+    """Of the validation pictures, those that training scores. `lyn evaluate` scores them all."""
+    if not (config.reads_tokens and config.goal == "last"):
+        return list(examples)
+    drawn = sorted(examples, key=lambda example: draw("cap", config.data_seed, example.name))
+    names = {example.name for example in drawn[:MOST_VALIDATED]}
+    return [example for example in examples if example.name in names]
 
 
 def require_training_data(dataset: Dataset) -> None:

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from lyn_tf.data import Example
-from lyn_tf.runs.config import AUTO, MBR, TUNED, Config
-from lyn_tf.runs.registry import METHODS, NEIGHBOR_TRANSFER
+from lyn_tf.runs.config import MBR, TUNED, Config
+from lyn_tf.runs.registry import AUTO, METHODS, NEIGHBOR_TRANSFER
 from lyn_tf.runs.weights import Arrays
 
 _V1 = json.loads(Path(__file__).with_name("defaults-v1.json").read_bytes())

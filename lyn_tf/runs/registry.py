@@ -17,9 +17,11 @@ from lyn_tf.runs.options import (
     TransferOptions,
 )
 
+AUTO = "auto"  # leaves a method, a decoder or a tagger to the resolver
 SENTENCE_TASKS = tuple(name for name, task in TASKS.items() if not task.is_tagging)
 TAG_TASKS = tuple(name for name, task in TASKS.items() if task.is_tagging)
 LINEAR, MLP = TAGGERS = ("linear", "mlp")
+OF_THE_LINEAR_TAGGER = ("extra_tags", "fully_tagged", "tags_per_image")  # its own settings
 _POLICY, _RETRIEVAL = "baselines.policy_gradient", "baselines.retrieval.training"
 _MLE = {"transfer_weight": 0.0}
 

@@ -7,7 +7,8 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.settings import flag
 from lyn_tf.core.settings_files import PATHS, is_named_set, map_paths, paths_in
 from lyn_tf.runs import Run
-from lyn_tf.runs.config import AUTO, Config
+from lyn_tf.runs.config import Config
+from lyn_tf.runs.registry import AUTO
 
 LEFT_TO_THE_DATA: tuple[str, ...] = ("decoder", "tagger", "word_prior", "fast_encoder")
 LEFT_TO_THE_DATA += ("language_model", "language_revision")

@@ -16,13 +16,15 @@ from typing import Any
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.settings import flag
+from lyn_tf.data.tasks import CAPTIONS
 from lyn_tf.data.text import tokenize
 from lyn_tf.data.text.english import is_english
 from lyn_tf.data.text.novelty import novelty
 from lyn_tf.runs import Run
-from lyn_tf.runs.config import AUTO, KNOWN_BY_NAME, OF_THE_LINEAR_TAGGER, Config
+from lyn_tf.runs.config import KNOWN_BY_NAME, Config
 from lyn_tf.runs.options import MethodOptions
 from lyn_tf.runs.registry import (
+    AUTO,
     DECODERS,
     DEFAULT_DECODER,
     LANGUAGE_DECODER,
@@ -31,14 +33,16 @@ from lyn_tf.runs.registry import (
     LINEAR,
     MLP,
     NEIGHBOR_TRANSFER,
+    OF_THE_LINEAR_TAGGER,
     VLM_DECODER,
 )
 from lyn_tf.runs.request import LEFT_TO_THE_DATA, full_request
 
 # Up to so many images, a validation split is too small to choose the epoch. Up to so many captions,
-# the pretrained decoder trains in minutes.
+# a pretrained decoder trains in fair time.
 SMALL_SET = 2000
-NOVEL = 0.75  # where captions repeat their phrases more, the LSTM learns the language well enough
+# Where captions repeat their phrases more, the LSTM learns the language well enough.
+NOVEL = {VLM_DECODER: 0.6, LANGUAGE_DECODER: 0.75}
 _LEADING = ("task", "method", "preset")  # they choose the other settings' defaults
 
 
@@ -52,6 +56,8 @@ class Facts:
     is_encoder_fast: bool = False
     has_own_objective: bool = False
     has_splits: bool = True
+    is_too_few: bool = False  # to learn from
+    names_a_blind_model: bool = False  # whether --language-model is given, and is no SmolVLM
 
 
 def resolve(request: Config, known: Config | Facts) -> Config:
@@ -127,16 +133,28 @@ def _network(decoder: str) -> Any:
     return pkgutil.resolve_name(DECODERS[decoder])
 
 
-def _for_a_decoder(request: Config, facts: Facts) -> dict[str, Any]:
+def _best_decoder(request: Config, facts: Facts) -> str:
+    """A model that knows the language, if the captions are too few and too varied to teach it."""
     method, texts = request.method_entry, facts.annotations
-    decoder = DEFAULT_DECODER if request.decoder == AUTO else request.decoder
-    prior = _takes_word_prior(request, facts, decoder)
-    is_the_papers = method.borrows and request.method != AUTO
-    is_free = request.decoder == AUTO and not (method.module or is_the_papers)
-    is_few = len(texts) <= SMALL_SET and is_english(texts) and novelty(map(tokenize, texts)) > NOVEL
-    if is_free and prior and is_few:
-        decoder = LANGUAGE_DECODER
+    may_see = (
+        request.leaves_room_for_tokens and facts.has_text_tower and not facts.names_a_blind_model
+    )
+    if may_see and facts.is_too_few:
+        return VLM_DECODER
+    is_the_papers = method.module or (method.borrows and request.method != AUTO)
+    if is_the_papers or len(texts) > SMALL_SET or not is_english(texts):
+        return DEFAULT_DECODER
+    unseen = novelty(map(tokenize, texts))
+    if may_see and unseen > NOVEL[VLM_DECODER]:
+        return VLM_DECODER
+    has_prior = _takes_word_prior(request, facts, DEFAULT_DECODER)
+    return LANGUAGE_DECODER if has_prior and unseen > NOVEL[LANGUAGE_DECODER] else DEFAULT_DECODER
 
+
+def _for_a_decoder(request: Config, facts: Facts) -> dict[str, Any]:
+    method = request.method_entry
+    decoder = _best_decoder(request, facts) if request.decoder == AUTO else request.decoder
+    prior = _takes_word_prior(request, facts, decoder)
     values: dict[str, Any] = {}
     is_suited = request.preset == "default" and not method.module
     if is_suited or decoder == VLM_DECODER:
@@ -162,7 +180,9 @@ def _takes_word_prior(request: Config, facts: Facts, decoder: str) -> bool:
     sees = not request.method_entry.decoder_options.get("blind")
     can, prior = network.takes_word_prior and sees and facts.has_text_tower, request.word_prior
     if prior is None:
-        prior = can and (network.needs_word_prior or is_english(facts.annotations))
+        is_known = facts.is_too_few or is_english(facts.annotations)
+        prior = can and (network.needs_word_prior or is_known)
+        prior &= decoder != VLM_DECODER or request.task == CAPTIONS.name
     if prior and not can:
         raise LynError(
             "--word-prior needs an encoder with a text tower, such as SigLIP, and a decoder that "

@@ -59,7 +59,8 @@ def signatures(
         outputs = {}
         for name, values in serve(*seen.images).items():
             usable = tf.reshape(seen.usable, [-1] + [1] * (values.shape.rank - 1))
-            outputs[name] = tf.where(usable, values, "" if name == predictor.kind else nothing)
+            blank = {predictor.kind: "", "confidences": 0.0}.get(name, nothing)
+            outputs[name] = tf.where(usable, values, blank)
         return outputs | {PROBLEM: seen.problem}
 
     def score(given: tf.Tensor, label: tf.Tensor) -> Outputs:

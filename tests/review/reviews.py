@@ -21,6 +21,7 @@ from lyn_tf.core.web import Access, serve
 from lyn_tf.data import Dataset, Example
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.scenes import COLORS, SHAPES, scene
+from lyn_tf.methods.prediction import Prediction
 from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.pages import application
 from lyn_tf.review.tags import TagReview
@@ -112,11 +113,14 @@ class Tagger:
 
 
 class Writer:
-    def __init__(self):
-        self.examples = scenes(lambda drawn: drawn.captions())
+    gives_confidences = False
 
-    def write(self, picture):
-        return [*scene(NAMES[picture]).captions()[1:4], HOSTILE]
+    def __init__(self):
+        self.examples, self.written = scenes(lambda drawn: drawn.captions()), {}
+
+    def write(self, pictures):
+        lists = ((*scene(NAMES[picture]).captions()[1:4], HOSTILE) for picture in pictures)
+        return [Prediction(texts, (0.0,) * len(texts)) for texts in lists]
 
     def worth_asking(self, labelled, count):
         return [p for p in reversed(range(len(NAMES))) if p not in labelled][:count]

@@ -57,7 +57,7 @@ def test_the_writer_gives_the_runs_own_captions_and_neighbors(tiny):
     writer = CaptionWriter(run, open_collection(run, surveys=True))
     picture = next(place for place, e in enumerate(writer.examples) if e.split == "val")
     example = writer.examples[picture]
-    assert writer.write(picture) == load(tiny).predict([example.read()])[0].captions
+    assert writer.write([picture])[0].captions == load(tiny).predict([example.read()])[0].captions
 
     index = TrainingIndex(run, load_projection(run))
     (nearest,) = index.search(encoding.encode(run, encoding.source_of(run), [example]).features, 4)[

@@ -44,8 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--min-confidence",
         type=float,
         metavar="P",
-        help="Also write unreviewed tags of at least this confidence, marked as the machine's. "
-        "For captions, 0 writes the best one where a picture has none.",
+        help="Also write unreviewed labels of at least this confidence, marked as the machine's. "
+        "A picture gets one caption, and only if it has none.",
     )
     parser.add_argument(
         "--restore",

@@ -28,7 +28,6 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.config import DECODING, HARDWARE, OF_DETECTIONS, Config, names_in
 from lyn_tf.runs.overrides import READING
-from lyn_tf.runs.registry import LINEAR
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".tsv")
 TOP, MOST_TAGS, TAGGED_AT_ONCE = 5, 100, 512
@@ -48,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--min-confidence",
         type=float,
         metavar="P",
-        help="Give all the tags of at least this confidence, from 0 to 1, and no others.",
+        help="Give all the labels of at least this confidence, from 0 to 1, and no others.",
     )
     parser.add_argument(
         "--unlabelled", action="store_true", help="The run's images that have no annotation."
@@ -85,7 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise LynError(f"--min-confidence takes a number from 0 to 1, such as 0.8, not {least:g}")
     top = TOP if arguments.top is None and least is None else arguments.top
     check_at_least("--top", top, 1)
-    if least is not None and trained.exists() and trained.config.tagger != LINEAR:
+    if least is not None and trained.exists() and not trained.config.gives_confidences:
         raise LynError(f"{arguments.model}: {NO_CONFIDENCES}")
     if "detections" in settings and "encoding" in settings:
         overrides["encoding"] = settings["encoding"]
@@ -122,7 +121,7 @@ def run(arguments: argparse.Namespace) -> None:
                 confident = bool(result.confidences)
                 if least is not None:
                     result = result.above(least)
-                    cut += len(result.labels) == most
+                    cut += len(result.labels) == most and kind == TAGS.kind
                 hidden = tagging.hidden(number - 1, result) if tagging else example.absent
                 result = result.without((*example.annotations, *hidden)).first(top)
                 if table:

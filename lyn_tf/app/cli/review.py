@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -72,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _serve(run: Run, host: str, port: int) -> None:
-    opened = list[Collection]()
+    opened, closing = list[Collection](), ExitStack()
 
     def build(access: Access) -> Flask:
         """Is called once the port is held, so a port in use is told of before any encoding."""
@@ -81,12 +82,14 @@ def _serve(run: Run, host: str, port: int) -> None:
         from lyn_tf.review.auditing import audit
 
         review, folder = open_review(run, collection), collection.location.folder
+        closing.callback(review.close)
         say(f"{run.path}: {len(review.order):,} pictures. Answers go to {folder}.")
         named = {"title": run.name, "noun": run.task.label}
         return application(review, access, **named, audit=partial(audit, run))
 
     run.require_model()
-    serve(build, host, port, "lyn review")
+    with closing:
+        serve(build, host, port, "lyn review")
     note_collection(run, opened[0])
     say(f"To train on the answers: lyn update {run.path}. To write them: lyn apply {run.path}")
 

@@ -64,7 +64,9 @@ def _curves(rows: list[Row], plot: Plot) -> Figure:
             label=label or plot.y,
         )
     if numbers:
-        axes.set_xscale("log" if 0 < 10 * min(values) <= max(values) else "linear")
+        least = min((value for value in values if value > 0), default=math.inf)
+        if 10 * least <= max(values):
+            axes.set_xscale("symlog", linthresh=least, linscale=0.5)
         axes.set_xticks(sorted(set(values)), [f"{value:g}" for value in sorted(set(values))])
         axes.minorticks_off()
     axes.set(xlabel=plot.x, ylabel=plot.y)

@@ -29,6 +29,7 @@ FARTHEST, FARTHER_A_WORD = 9.0, 0.5  # the second for each word by which it is l
 # With a word prior: the match below which a word is in doubt, what each unit of doubt costs a
 # candidate, and what its log-probability counts for.
 SURE, DOUBT_WEIGHT, SCORE_WEIGHT = 2.0, 0.2, 0.04
+CONFIDENCE_POWER, _FLOOR = 2.0, 1e-3
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,10 @@ class MinimumBayesRisk:
     word_match: Callable[[tf.Tensor], tf.Tensor] | None = None
     content: np.ndarray | None = None  # [V], 0 or 1
     caution: float = 1.0  # the power to which `trust` is raised
-    words: Callable[[tf.Tensor], tf.Tensor] = tf.identity  # of a decoder's tokens, [B, C, T]
-    listed: int | None = None  # if that is more than the beams
 
     @property
     def size(self) -> int:
-        return self.listed or self.search.size
+        return self.search.size
 
     @property
     def rows(self) -> int:
@@ -64,8 +63,7 @@ class MinimumBayesRisk:
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
         beams = self.search(step, state, vector)
         samples = self.samples.draw(step, state, tf.shape(vector)[0])
-        tokens = _concat_padded([beams.tokens, samples.tokens])
-        words, scores = self._scored(self.words(tokens), vector)
+        tokens, scores = self._scored(_concat_padded([beams.tokens, samples.tokens]), vector)
         count = self.search.size + self.samples.size
         sizes = self.samples.size, self.retrieved
         shares = np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], np.maximum(sizes, 1))
@@ -73,12 +71,12 @@ class MinimumBayesRisk:
         # A sample does not vouch for itself.
         weights = (weights * (1 - np.eye(count, sum(sizes), -self.search.size))).astype(np.float32)
         offered = tf.concat([beams.scores, without_unlikely(samples, beams).scores], 1)
-        candidates = Hypotheses(words, offered)
+        candidates = Hypotheses(tokens, offered)
         utilities = weights * scores**SOFTENING
         if self.word_match:
             trusted = trust(candidates, self.word_match(vector), self.content)
             utilities *= trusted[..., None] ** self.caution
-        return greedy_list(candidates.distinct(), utilities, self.size, tokens)
+        return greedy_list(candidates.distinct(), utilities, self.size)
 
     def _scored(self, written: tf.Tensor, vector: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The candidates, [B, C, T], perhaps padded, and their scores against each reference."""
@@ -93,6 +91,44 @@ class MinimumBayesRisk:
         each = tf.TensorSpec([count, self.samples.size + self.retrieved])
         inputs = [tokens, *retrieved] if centres else [tokens]
         return tokens[:, :count], tf.map_fn(score, inputs, fn_output_signature=each)
+
+
+@dataclass(frozen=True)
+class MutualRisk:
+    """The candidates are each other's only pseudo-references, so it needs no training captions.
+
+    `words` turns a decoder's tokens, [B, C, T], into words. `confidences` is a decoder's too.
+    """
+
+    size: int
+    search: BeamSearch
+    samples: Sampling
+    utility: CiderUtility
+    words: Callable[[tf.Tensor], tf.Tensor]
+    confidences: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor] | None = None
+
+    @property
+    def rows(self) -> int:
+        return max(self.search.size, self.samples.size)
+
+    def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
+        beams = self.search(step, state, vector)
+        samples = self.samples.draw(step, state, tf.shape(vector)[0])
+        tokens, count = (
+            _concat_padded([beams.tokens, samples.tokens]),
+            self.search.size + self.samples.size,
+        )
+        candidates = Hypotheses(self.words(tokens), tf.concat([beams.scores, samples.scores], 1))
+        scores = tf.map_fn(
+            lambda own: self.utility(own, slice(count), slice(count)),
+            candidates.tokens,
+            fn_output_signature=tf.TensorSpec([count, count]),
+        )
+        # Without a floor, captions that share no phrase would be listed in no order of confidence.
+        utilities = (1 - tf.eye(count)) * (scores**SOFTENING + _FLOOR)
+        if self.confidences:
+            utilities *= self.confidences(*candidates, vector)[..., None] ** CONFIDENCE_POWER
+        return greedy_list(candidates.distinct(), utilities, self.size, tokens)
 
 
 def trust(candidates: Hypotheses, word_match: tf.Tensor, content: Any) -> tf.Tensor:

@@ -1,7 +1,6 @@
 """Puts together the decoding strategy that a run's settings ask for."""
 
 import dataclasses
-from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -11,7 +10,7 @@ from lyn_tf.captions.decoder import Decoder
 from lyn_tf.captions.decoding.beam import BeamSearch
 from lyn_tf.captions.decoding.centre_references import CentreReferences
 from lyn_tf.captions.decoding.hypotheses import Strategy
-from lyn_tf.captions.decoding.mbr import MinimumBayesRisk
+from lyn_tf.captions.decoding.mbr import MinimumBayesRisk, MutualRisk
 from lyn_tf.captions.decoding.rules import FIRST_WORD, Rules, open_words, repeatable_words
 from lyn_tf.captions.decoding.sampling import Sampler, Sampling
 from lyn_tf.captions.decoding.utility import CiderUtility
@@ -32,6 +31,7 @@ def strategy_of(run: Run, decoder: Decoder) -> tuple[Strategy, list[tf.Variable]
 
     If the run withholds its examples, it holds nothing that is particular to one or two pictures.
     """
+    run = run if decoder.consults_examples else run.without_examples()
     config = run.config
     plain = config.decoding == "beam"
     clean_endings = not plain if config.clean_endings is None else config.clean_endings
@@ -48,18 +48,21 @@ def strategy_of(run: Run, decoder: Decoder) -> tuple[Strategy, list[tf.Variable]
     if config.decoding == "sample":
         return Sampling(config.beam_size, sampler, config.seed), []
 
+    most = max(map(len, corpus), default=0)  # an image with fewer captions repeats its own
+    # With no captions, two blank images make all phrases weigh alike.
+    table = padded([([*own] * most)[:most] for own in corpus] or [[[]]] * 2)[
+        ..., : config.max_length
+    ]
+    utility = CiderUtility(table, FEWEST_SHARING) if run.withholds_examples else CiderUtility(table)
     search = dataclasses.replace(search, size=min(search.size, decoder.most_beams))
     samples = Sampling(max(decoder.samples, config.beam_size - search.size), sampler, config.seed)
-    choosing = partial(MinimumBayesRisk, search, samples, words=text.words, listed=config.beam_size)
-    if not corpus:
-        utility = CiderUtility(np.zeros((1, 1, 1), np.int32), least=2)
-        return choosing(utility), list(utility.variables)
+    if not decoder.consults_examples:
+        sure = decoder.confidences if decoder.gives_confidences else None
+        mutual = MutualRisk(config.beam_size, search, samples, utility, text.words, sure)
+        return mutual, list(utility.variables)
 
-    most = max(map(len, corpus))  # an image with fewer captions than others repeats its own
-    table = padded([([*own] * most)[:most] for own in corpus])[..., : config.max_length]
     words = [[w for caption in own for w in set(caption) if w >= FIRST_WORD] for own in corpus]
-    utility = CiderUtility(table, FEWEST_SHARING) if run.withholds_examples else CiderUtility(table)
-    mbr = choosing(utility)
+    mbr = MinimumBayesRisk(search, samples, utility)
     variables: list[tf.Variable] = []
     if not run.withholds_examples:
         index = TrainingIndex(run, load_projection(run), images=images, words=words)

@@ -31,8 +31,7 @@ class CiderUtility:
     It keeps nothing of an n-gram that fewer than `fewest` images have.
     """
 
-    def __init__(self, corpus: np.ndarray, fewest: int = 2, least: int = 1) -> None:
-        """The corpus counts as at `least` so many images, so that a blank one weighs all alike."""
+    def __init__(self, corpus: np.ndarray, fewest: int = 2) -> None:
         # The unknown word stands for many rare ones, so its n-grams count as never seen.
         keys = ngram_keys(tf.constant(np.where(corpus >= FIRST_WORD, corpus, 0))).numpy()
         keys = np.sort(keys.reshape(len(corpus), -1))
@@ -41,9 +40,7 @@ class CiderUtility:
         kept = images >= fewest
         keys, images = np.append(keys[kept], _MODULUS), np.append(images[kept], 1)
         self._keys = tf.Variable(keys, trainable=False)
-        self._idf = tf.Variable(
-            np.log(max(len(corpus), least) / images).astype(np.float32), trainable=False
-        )
+        self._idf = tf.Variable(np.log(len(corpus) / images).astype(np.float32), trainable=False)
         self.variables: Sequence[tf.Variable] = (self._keys, self._idf)
 
     def __call__(self, captions: tf.Tensor, candidates: slice, references: slice) -> tf.Tensor:

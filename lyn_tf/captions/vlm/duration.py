@@ -8,6 +8,7 @@ from lyn_tf.data import Dataset
 from lyn_tf.pretrained.siglip import ImageTower
 from lyn_tf.pretrained.smolvlm import SmolVlm
 from lyn_tf.runs.config import Config
+from lyn_tf.runs.inputs import validating
 
 PROMPT_TOKENS, TOKENS_A_WORD = 20, 1.3  # the first is besides the picture's
 ROWS_A_WORD = 16  # that a list of captions takes
@@ -16,7 +17,8 @@ EFFICIENCY = 0.65  # the share of a large product's speed that all the work reac
 
 def minutes(plan: Config, dataset: Dataset) -> tuple[float, float]:
     """For looking at the pictures, and for the rest."""
-    model, (train, val) = SmolVlm.of(plan), map(dataset.split, ("train", "val"))
+    model, train = SmolVlm.of(plan), dataset.split("train")
+    val = validating(dataset.split("val"), plan)
     vision, text = ImageTower.settings(model.config), model.config["text_config"]
     patches, wide = (vision["image_size"] // vision["patch_size"]) ** 2, vision["hidden_size"]
     seeing = 2 * patches * vision["num_hidden_layers"] * wide * (12 * wide + 2 * patches)

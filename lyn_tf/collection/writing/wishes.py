@@ -14,7 +14,7 @@ from lyn_tf.data.tasks import TASKS
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """A tag or a caption. Only a machine's tag has a `confidence`.
+    """A tag or a caption. Only a machine's may have a `confidence`.
 
     One that came `by_edit` is in the user's files already, and is only kept from being hidden.
     """

@@ -118,7 +118,8 @@ def test_reviewing_resuming_and_a_changed_corpus(capsys):
     fit(Config(**settings, method="midge", out="midge"))
     writer = CaptionWriter(Run("midge"), open_collection(Run("midge"), surveys=True))
     assert all(
-        bool(writer.write(at)) == (e.split != "train") for at, e in enumerate(writer.examples)
+        bool(writer.write([at])[0].captions) == (e.split != "train")
+        for at, e in enumerate(writer.examples)
     )
     before = Run("midge").model_digest()
     capsys.readouterr()
