@@ -40,7 +40,7 @@ class EncoderSource:
         """The same weights with the products of an export."""
         if self.key.precision == "float32":
             return self
-        return EncoderSource(dataclasses.replace(self.key, precision="float32"), xla=self.xla)
+        return EncoderSource(dataclasses.replace(self.key, precision="float32"), xla=False)
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self.key)

@@ -348,12 +348,12 @@ class Config(MethodOptions, Reading):
     @property
     def leaves_room_for_tokens(self) -> bool:
         """Whether the decoder is still open, and nothing that was asked rules out that model."""
-        method, task = self.method_entry, self.task_entry
+        method = self.method_entry
         is_the_papers = (method.borrows and self.method != AUTO) or self.preset != "default"
-        has_pictures = self.data and self.encoder in (None, task.encoder) and not self.features
-        is_open = self.decoder == AUTO and not (task.is_tagging or method.module or method.decoder)
+        has_pictures = self.data and self.encoder in (None, CAPTIONS.encoder) and not self.features
+        is_open = self.decoder == AUTO and not (method.module or method.decoder)
         is_ruled_out = is_the_papers or self.fine_tune_blocks or self.word_prior is False
-        return bool(is_open and has_pictures and not is_ruled_out)
+        return bool(self.task == CAPTIONS.name and is_open and has_pictures and not is_ruled_out)
 
     @property
     def products(self) -> str:

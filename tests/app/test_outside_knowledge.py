@@ -82,6 +82,22 @@ def test_the_decoder_and_its_training_suit_the_data():
         choice(ENGLISH, 300, False, word_prior=True)
 
 
+def test_few_varied_captions_of_real_pictures_get_the_vision_language_model():
+    def decoder(texts, **given):
+        return plan(texts, data="photos", **given).decoder
+
+    english, titles = varied(ENGLISH, 30), ["Sunset over Venice", "Red kite", "Snowy forest road"]
+    assert decoder(english) == decoder(english, method="mle") == decoder(titles) == "vlm"
+    for texts in ([ENGLISH] * 30, varied(SPANISH, 30), varied(ENGLISH, 2001)):
+        assert decoder(texts) == "adaptive"
+    assert decoder(english, method="lyn") == decoder(english, preset="plain") == "adaptive"
+    assert decoder(english, fine_tune_blocks=1) == "pretrained"
+    with_gpt2 = Facts(30, english, True, names_a_blind_model=True)
+    assert resolve(Config(data="photos"), with_gpt2).decoder == "pretrained"
+    bare = resolve(Config(data="photos"), Facts(0, [], True, is_too_few=True))
+    assert (bare.decoder, bare.word_prior, bare.products) == ("vlm", True, "float32")
+
+
 @pytest.mark.parametrize(
     ("given", "expected"),
     [

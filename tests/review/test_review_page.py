@@ -14,6 +14,7 @@ from review.reviews import (
     LABELLED,
     NAMES,
     Tagger,
+    Writer,
     collection_in,
     content,
     made_application,
@@ -23,6 +24,8 @@ from review.reviews import (
 
 from lyn_tf.collection.decisions import Entry
 from lyn_tf.data.scenes import scene
+from lyn_tf.methods.prediction import Prediction
+from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.coverage import Coverage
 
 
@@ -224,3 +227,14 @@ def test_coverage_equals_a_plain_farthest_first_traversal():
             covered.append(int(distances.argmax()))
         assert coverage.farthest(labelled, 6) == covered[-6:]
     assert coverage.farthest(range(1100), 6) == []
+
+
+def test_the_doubtful_captions_are_asked_about_first(tmp_path):
+    model = Writer()
+    for picture, sure in {3: 0.4, 5: 0.9, 7: 0.1, 55: 0.05}.items():  # the last has a caption
+        model.written[picture] = Prediction((f"Number {picture}.",), (0.0,), confidences=(sure,))
+    review = CaptionReview(collection_in(tmp_path, model.examples, "caption"), model)
+    first, second, third = review.worth_asking(3)
+    assert (first["image"], first["reason"]) == (NAMES[7], "10% sure: Number 7.")
+    assert (second["image"], third["image"]) == (NAMES[3], NAMES[49]) and "reason" not in third
+    assert review.suggestions(5) == [("Number 5.", 0.9)]

@@ -37,11 +37,11 @@ ADAPTED = ("attn.in", "attn.out", "mlp.out")
 # Up to so many images: the epochs, the learning rate and its decay.
 SCHEDULES = ((100, 3, 1e-3, 0.7), (200, 2, 1e-3, 0.5), (math.inf, 1, 2e-3, 0.4))
 # A logistic regression of a caption's truth. docs/results.md says how it was fitted.
-ODDS, ODDS_A_NAT, ODDS_A_MATCH = 2.1, 3.0, 1.2
+ODDS, ODDS_A_NAT, ODDS_A_MATCH = 2.15, 3.2, 1.1
 
 
 class VlmDecoder(Decoder):
-    samples, most_beams, rows_at_once, scored_at_once, most_ranked = 16, 4, 208, 40, 2500
+    samples, most_beams, rows_at_once, scored_at_once, most_ranked = 16, 4, 320, 40, 2500
     takes_word_prior, consults_examples = True, False
 
     def __init__(

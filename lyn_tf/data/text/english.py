@@ -15,12 +15,15 @@ where which while who whose why will would you your
 """
 FUNCTION_WORDS = _COMMON | frozenset(_OTHER.split())
 _LEAST_SHARE = 0.15  # of all words; it is about 0.35 in English captions
+_LEAST_KNOWN = 0.5  # for titles, which leave those out
 _SAMPLE = 2000
 
 
 def is_english(texts: Sequence[str]) -> bool:
     words = [word for text in texts[:: len(texts) // _SAMPLE + 1] for word in tokenize(text)]
-    return sum(word in _COMMON for word in words) > _LEAST_SHARE * len(words)
+    known = FUNCTION_WORDS.union(visual_words())
+    common, usual = (sum(word in each for word in words) for each in (_COMMON, known))
+    return common > _LEAST_SHARE * len(words) or usual > _LEAST_KNOWN * len(words)
 
 
 def visual_words() -> list[str]:
