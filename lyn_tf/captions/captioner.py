@@ -53,7 +53,7 @@ def training_loop(job: Job) -> Loop:
     learner, groups = transfer_learner(job, make, labels_of(job, job.train, predictor.text))
     adapt_words(job, learner.model)
     pictures = partial(TensorBoardImages, predictor=predictor, train=job.train, val=val)
-    validate = validator(predictor, val)
+    validate = validator(predictor, val, job.config.goal)
     return new_loop(job, learner, groups, predictor.model, validate, "nll", pictures)
 
 
@@ -93,12 +93,16 @@ def epoch_predictor(job: Job) -> CaptionPredictor:
     return CaptionPredictor(decoder, vocabulary, BeamSearch(EPOCH_BEAMS, rules))
 
 
-def validator(predictor: CaptionPredictor, val: Encoded) -> Callable[[], dict[str, float]]:
+def validator(
+    predictor: CaptionPredictor, val: Encoded, goal: str | None = "cider"
+) -> Callable[[], dict[str, float]]:
     references = [example.annotations for example in val.examples]
 
     def validate() -> dict[str, float]:
-        written = [prediction.captions for prediction in predictor.predict(val.features)]
-        cider = best_cider(written, references)
-        return {"nll": nll(predictor, val.features, references), "cider": cider}
+        scores = {"nll": nll(predictor, val.features, references)}
+        if len(references) > 1 or goal == "cider":  # the CIDEr of one picture is always 0
+            written = [prediction.captions for prediction in predictor.predict(val.features)]
+            scores["cider"] = best_cider(written, references)
+        return scores
 
     return validate

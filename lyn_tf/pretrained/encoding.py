@@ -80,7 +80,8 @@ def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) 
 
 
 def compute_of(config: Config) -> Compute:
-    return choose_compute(config.products, config.onednn, config.xla)
+    xla = False if config.xla is None and config.reads_tokens else config.xla  # as in its export
+    return choose_compute(config.products, config.onednn, xla)
 
 
 def as_planned(config: Config, source: EncoderSource) -> EncoderSource:

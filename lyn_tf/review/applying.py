@@ -111,7 +111,10 @@ def _suggestions(
     if not run.task.is_tagging:
         offering = Offering(collection.decisions)
         wanted = [e for e in collection.examples if offering.is_open(e) and e.name not in deleted]
-        return Suggestions(_captions(run, collection, wanted, offering, least))
+        captions = _captions(run, collection, wanted, offering, least)
+        if least and (doubted := sum(not own for own in captions.values())):
+            tell(f"Pictures whose best caption is less sure than {least:g}, and left: {doubted:,}.")
+        return Suggestions(captions)
 
     from lyn_tf.tags.suggesting import TagSuggester
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.offering import Offering
+from lyn_tf.core.console import say
 from lyn_tf.methods.prediction import Prediction
 from lyn_tf.review.state import LIKELY, NEIGHBORS, Json, Review, Suggestion
 
@@ -37,6 +38,8 @@ class CaptionReview(Review):
                 self._lists[picture] = self._writer.submit(self._model.write, [picture])
 
     def close(self) -> None:
+        if any(future.running() for future in self._lists.values()):
+            say("Stopping, once the captions that are being written are done.")
         self._writer.shutdown(cancel_futures=True)
 
     def suggestions(self, picture: int) -> list[Suggestion] | None:
@@ -48,14 +51,17 @@ class CaptionReview(Review):
 
     def worth_asking(self, count: int) -> list[Json]:
         """First the pictures whose best caption is probably wrong, and then the most unusual."""
-        cards = {
-            picture: self.card(picture, reason=f"{int(100 * sure)}% sure: {caption}")
-            for sure, picture, caption in self._doubtful()[:count]
-        }
-        for other in self._model.worth_asking(sorted(self._done), count):
-            if (picture := self.places[self.examples[other].content]) not in self._done:
-                cards.setdefault(picture, self.card(picture))
-        return list(cards.values())[:count]
+        known = self._best_captions()
+        doubtful = sorted((p for p in known if known[p][0] < LIKELY), key=known.__getitem__)
+        unusual = self._model.worth_asking(sorted(self._done), count)
+        firsts = (self.places[self.examples[picture].content] for picture in unusual)
+        pictures = [p for p in dict.fromkeys([*doubtful, *firsts]) if p not in self._done][:count]
+        return [
+            self.card(p, reason=f"{int(100 * known[p][0])}% sure: {known[p][1]}")
+            if p in known
+            else self.card(p)
+            for p in pictures
+        ]
 
     def is_done(self, picture: int) -> bool:
         return picture in self._done
@@ -63,12 +69,15 @@ class CaptionReview(Review):
     def progress(self) -> Json:
         return {"done": len(self._done), "left": len(self.order) - len(self._done)}
 
-    def _doubtful(self) -> list[tuple[float, int, str]]:
-        offering, found = Offering(self._decisions), []
-        for picture, written in self._model.written.copy().items():
-            if picture not in self._done and self.places[self.examples[picture].content] == picture:
-                found += [(sure, picture, text) for text, sure in _offered(written, offering)[:1]]
-        return sorted((s, p, text) for s, p, text in found if s is not None and s < LIKELY)
+    def _best_captions(self) -> dict[int, tuple[float, str]]:
+        """With their confidences, for the pictures whose lists have been written."""
+        offering = Offering(self._decisions)
+        return {
+            self.places[self.examples[picture].content]: (sure, text)
+            for picture, written in self._model.written.copy().items()
+            for text, sure in _offered(written, offering)[:1]
+            if sure is not None
+        }
 
     def _on_answers_changed(self, pictures: set[int]) -> None:
         self._done = self._done - pictures | {p for p in pictures if self.labels(p)}

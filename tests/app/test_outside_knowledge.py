@@ -94,6 +94,9 @@ def test_few_varied_captions_of_real_pictures_get_the_vision_language_model():
     assert decoder(english, fine_tune_blocks=1) == "pretrained"
     with_gpt2 = Facts(30, english, True, names_a_blind_model=True)
     assert resolve(Config(data="photos"), with_gpt2).decoder == "pretrained"
+    for count in (9, 10, 14, 15, 22, 30, 100):
+        few = plan(varied(ENGLISH, count), data="photos")
+        assert few.epochs * -(-count // few.batch_size) >= 24  # steps, for a style to be learned
     bare = resolve(Config(data="photos"), Facts(0, [], True, is_too_few=True))
     assert (bare.decoder, bare.word_prior, bare.products) == ("vlm", True, "float32")
 

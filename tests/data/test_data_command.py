@@ -49,3 +49,10 @@ def test_dump_ignores_the_locale_and_imports_nothing_heavy(write, pictures):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "lyn_tf.data" in imported
     assert not imported & {"tensorflow", "scipy"}
+
+
+def test_a_folder_with_no_labels_is_counted_unless_some_were_asked_for(tmp_path, pictures, capsys):
+    pictures("a.jpg", "b.jpg")
+    assert main(["data", str(tmp_path)]) == 0
+    assert "plain captions for its 2 images" in capsys.readouterr().out
+    assert main(["data", str(tmp_path), "--task", "caption"]) == 2

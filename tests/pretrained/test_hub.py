@@ -11,11 +11,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from huggingface_hub import constants
-from published import write_siglip
+from published import write_language_model, write_siglip
 
+from lyn_tf import Config
+from lyn_tf.app.planning import planned
 from lyn_tf.core.errors import LynError
+from lyn_tf.data.sources import read
 from lyn_tf.pretrained.encoders import EncoderKey, load_encoder, stored_key
 from lyn_tf.pretrained.hub import local_preset, model_file, revision_of
+from lyn_tf.pretrained.language_model import LanguageModel
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.pretrained.store import FeatureStore
 
@@ -93,6 +97,23 @@ def test_only_the_weights_are_fetched_and_then_the_hub_is_not_asked(hub, config,
 
 def store_of(key):
     return FeatureStore(Path("cache"), key).folder
+
+
+def test_a_plan_pins_its_language_model(publish):
+    def plan(**given):
+        source = EncoderSource(load_encoder(write_siglip("siglip")).key, xla=False)
+        config = Config(decoder="pretrained", language_model=NAME, **given)
+        return planned(config, read(None), source, None)
+
+    home, digests = Path("hub/models--someone--small"), {}
+    (home / "refs").mkdir(parents=True)
+    for seed, revision in enumerate((OLD, NEW)):
+        folder = write_language_model(home / "snapshots" / revision, seed=seed)
+        (home / "refs/main").write_text(revision)
+        assert plan().language_revision == revision
+        digests[revision] = LanguageModel(folder).digest.tobytes()
+    pinned = plan(language_revision=OLD).language_revision
+    assert LanguageModel(NAME, revision=pinned).digest.tobytes() == digests[OLD] != digests[NEW]
 
 
 def test_a_run_loads_the_revision_that_it_recorded(publish):

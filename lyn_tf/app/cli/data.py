@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 from contextlib import suppress
+from typing import Any
 
 from lyn_tf.app.cli.flags import add_settings, given
 from lyn_tf.collection.collection import Collection
@@ -44,9 +45,13 @@ def run(arguments: argparse.Namespace) -> None:
         dataset = _read(arguments.path, reading, chosen)
         if not dataset.examples:
             raise NoLabels(f"{dataset.source} has no {reading.task_entry.kind}; check the path")
-    except NoLabels:
+    except NoLabels as error:
         if not (found := _for_task(other, arguments.path, reading, chosen)):
-            raise
+            if not (is_open and (count := _bare_pictures(arguments.path, settings))):
+                raise
+            print(printable(f"{error}."))
+            print(f"Without any, `lyn train` writes plain captions for its {count:,} images.")
+            return
         lack = f"{found.source} has no {reading.task_entry.kind} to learn from"
         if not is_open:
             count = len(found.examples)
@@ -76,6 +81,14 @@ def _for_task(task: Task, path: list[str], reading: Reading, chosen: str | None)
         if (dataset := _read(path, dataclasses.replace(reading, task=task.name), chosen)).examples:
             return dataset
     return None
+
+
+def _bare_pictures(path: list[str], settings: dict[str, Any]) -> int:
+    """How many pictures training would start from, if it can do without labels."""
+    with suppress(LynError):
+        dataset = sources.read(path, Config(data=tuple(path), **settings))
+        return 0 if dataset.examples else len(dataset.unlabelled)
+    return 0
 
 
 def _read(path: list[str], reading: Reading, chosen: str | None) -> Dataset:

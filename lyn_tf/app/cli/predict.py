@@ -159,7 +159,7 @@ def _print(name: str, result: Prediction, *, as_json: bool, confident: bool) -> 
         return
     print(printable(name))
     for place, (text, score) in enumerate(zip(result.labels, result.scores, strict=True)):
-        sure = f"  ({result.confidences[place]:.0%} sure)" if confident else ""
+        sure = f"  ({int(100 * result.confidences[place])}% sure)" if confident else ""
         print(f"{score:8.2f}  {printable(text)}{sure}")
 
 

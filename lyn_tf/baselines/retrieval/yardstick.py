@@ -15,6 +15,8 @@ def warn_if_beaten(run: Run, train: Encoded, val: Encoded, metrics: dict[str, An
     """Says so if a trained captioner does no better than copying its nearest image's caption."""
     if not (run.config.method_entry.trains_task_model and metrics.get("cider") is not None):
         return
+    if len(val.examples) < 2:  # the CIDEr of one picture is always 0
+        return
     index = TrainingIndex(run, Projection.of(train.features, 1), frozen=True)
     copied = [found.labels for found in Nearest(run, index, 1).predict(val.features)]
     theirs = best_cider(copied, [example.annotations for example in val.examples])

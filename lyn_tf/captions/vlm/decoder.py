@@ -68,10 +68,14 @@ class VlmDecoder(Decoder):
 
     @classmethod
     def defaults(cls, images: int, word_prior: bool) -> dict[str, Any]:
-        """The rate warms up for an epoch, so a single one needs a higher peak."""
+        """The rate warms up for an epoch, so a single one needs a higher peak.
+
+        An unusual style takes about 24 steps to learn, so few images come in smaller batches.
+        """
         epochs, rate, decay = next(own for most, *own in SCHEDULES if images <= most)
+        size = min(4, max(1, 2 * images // 15))
         rates = {"learning_rate": rate, "learning_rate_decay": decay, "weight_decay": 0.0}
-        return rates | {"epochs": epochs, "batch_size": 4, "dropout": 0.0, "min_count": 1}
+        return rates | {"epochs": epochs, "batch_size": size, "dropout": 0.0, "min_count": 1}
 
     @classmethod
     def options(cls, config: Config, compute: Compute) -> dict[str, Any]:

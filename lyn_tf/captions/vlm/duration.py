@@ -12,6 +12,7 @@ from lyn_tf.runs.inputs import validating
 
 PROMPT_TOKENS, TOKENS_A_WORD = 20, 1.3  # the first is besides the picture's
 ROWS_A_WORD = 16  # that a list of captions takes
+GRAPH_MINUTES = 0.7  # to build the graphs of one training, or of an export
 EFFICIENCY = 0.65  # the share of a large product's speed that all the work reaches
 
 
@@ -35,7 +36,10 @@ def minutes(plan: Config, dataset: Dataset) -> tuple[float, float]:
     writing = len(val) * (2 * prompt + ROWS_A_WORD * sum(words) / max(len(words), 1))
     pictures = len(dataset.examples) if plan.final_fit else len(train) + len(val)
     a_minute = 60 * EFFICIENCY * _operations_a_second()
-    return pictures * seeing / a_minute, token * (plan.epochs * learning + writing) / a_minute
+    rest = token * (plan.epochs * learning + writing) / a_minute
+    return pictures * seeing / a_minute, rest + GRAPH_MINUTES * (
+        1 + bool(plan.final_fit) + plan.export
+    )
 
 
 def _operations_a_second(side: int = 1536) -> float:

@@ -188,7 +188,7 @@ function hint() {
   if (place.view === "findings") return place.cards.length ? "Mend these in your own files." : "";
   return tagging ? "These answers teach the model most. Retrain now and then."
     : place.cards.some((card) => card.reason) ? `The most doubtful ${noun}s come first.`
-    : `These are the least like any picture that has a ${noun}.`;
+    : `These differ most from each other, and from any picture that has a ${noun}.`;
 }
 
 function render() {

@@ -150,7 +150,7 @@ function rowElement(row) {
   const [accept, reject] = verdicts(row, (value) => answer(row, value, { moveOn: !tagging && value === false }));
   const made = element("div", { className: `label ${verdict}`, ariaCurrent: row === current() ? "true" : null },
     element("span", { className: "text", onclick: select }, row.label),
-    row.confidence != null && element("progress", { value: row.confidence, ariaHidden: true }),
+    tagging && row.confidence != null && element("progress", { value: row.confidence, ariaHidden: true }),
     row.confidence != null && element("small", {}, percent(row.confidence)),
     !tagging && element("button", { className: "quiet", ariaLabel: `Edit ${row.label}`, onclick: () => edit(row) }, "Edit"),
     (row.group !== "own" || row.value) && accept, reject);
