@@ -42,7 +42,7 @@ class WordMatch(keras.layers.Layer):
         content = {word: n for word, n in vocabulary.ids.items() if word not in FUNCTION_WORDS}
         self.is_content.assign(np.isin(range(len(vocabulary)), list(content.values())).astype("f"))
         spelled = {f" {word}".encode(errors="replace"): n for word, n in content.items()}
-        self.word_of_token.assign(np.float32([spelled.get(each.lower(), 0) for each in pieces]))
+        self.word_of_token.assign(np.array([spelled.get(each.lower(), 0) for each in pieces], "f"))
 
     def guidance(self, images: tf.Tensor) -> tf.Tensor:
         """What is added to the logits, [B, V]. Only a token that spells a whole word gets any."""
