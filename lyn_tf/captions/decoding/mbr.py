@@ -33,7 +33,28 @@ CONFIDENCE_POWER, _FLOOR = 2.0, 1e-3
 
 
 @dataclass(frozen=True)
-class MinimumBayesRisk:
+class _AmongCandidates:
+    """A strategy that writes beams and samples, and chooses among them by `utility`."""
+
+    search: BeamSearch
+    samples: Sampling
+    utility: CiderUtility
+
+    @property
+    def rows(self) -> int:
+        return max(self.search.size, self.samples.size)
+
+    def _write(
+        self, step: Step, state: Any, vector: tf.Tensor
+    ) -> tuple[Hypotheses, Hypotheses, tf.Tensor]:
+        """The beams, the samples, and the tokens of both, [B, C, T]."""
+        beams = self.search(step, state, vector)
+        samples = self.samples.draw(step, state, tf.shape(vector)[0])
+        return beams, samples, _concat_padded([beams.tokens, samples.tokens])
+
+
+@dataclass(frozen=True)
+class MinimumBayesRisk(_AmongCandidates):
     """`retrieve` gives `retrieved` captions for each image's vector, [B, retrieved, T].
 
     With `centres`, which scores candidates against them, it gives centres instead: [B, retrieved].
@@ -42,9 +63,6 @@ class MinimumBayesRisk:
     `word_match` gives how well each word suits each image, [B, V], for the words with `content`.
     """
 
-    search: BeamSearch
-    samples: Sampling
-    utility: CiderUtility
     retrieve: Callable[[tf.Tensor], tf.Tensor] | None = None
     retrieved: int = 0
     centres: CentreReferences | None = None
@@ -56,14 +74,9 @@ class MinimumBayesRisk:
     def size(self) -> int:
         return self.search.size
 
-    @property
-    def rows(self) -> int:
-        return max(self.search.size, self.samples.size)
-
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
-        beams = self.search(step, state, vector)
-        samples = self.samples.draw(step, state, tf.shape(vector)[0])
-        tokens, scores = self._scored(_concat_padded([beams.tokens, samples.tokens]), vector)
+        beams, samples, written = self._write(step, state, vector)
+        tokens, scores = self._scored(written, vector)
         count = self.search.size + self.samples.size
         sizes = self.samples.size, self.retrieved
         shares = np.divide([1 - RETRIEVED_SHARE, RETRIEVED_SHARE], np.maximum(sizes, 1))
@@ -94,30 +107,19 @@ class MinimumBayesRisk:
 
 
 @dataclass(frozen=True)
-class MutualRisk:
+class MutualRisk(_AmongCandidates):
     """The candidates are each other's only pseudo-references, so it needs no training captions.
 
     `words` turns a decoder's tokens, [B, C, T], into words. `confidences` is a decoder's too.
     """
 
     size: int
-    search: BeamSearch
-    samples: Sampling
-    utility: CiderUtility
     words: Callable[[tf.Tensor], tf.Tensor]
     confidences: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor] | None = None
 
-    @property
-    def rows(self) -> int:
-        return max(self.search.size, self.samples.size)
-
     def __call__(self, step: Step, state: Any, vector: tf.Tensor) -> Hypotheses:
-        beams = self.search(step, state, vector)
-        samples = self.samples.draw(step, state, tf.shape(vector)[0])
-        tokens, count = (
-            _concat_padded([beams.tokens, samples.tokens]),
-            self.search.size + self.samples.size,
-        )
+        beams, samples, tokens = self._write(step, state, vector)
+        count = self.search.size + self.samples.size
         candidates = Hypotheses(self.words(tokens), tf.concat([beams.scores, samples.scores], 1))
         scores = tf.map_fn(
             lambda own: self.utility(own, slice(count), slice(count)),

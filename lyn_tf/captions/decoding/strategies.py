@@ -58,7 +58,7 @@ def strategy_of(run: Run, decoder: Decoder) -> tuple[Strategy, list[tf.Variable]
     samples = Sampling(max(decoder.samples, config.beam_size - search.size), sampler, config.seed)
     if not decoder.consults_examples:
         sure = decoder.confidences if decoder.gives_confidences else None
-        mutual = MutualRisk(config.beam_size, search, samples, utility, text.words, sure)
+        mutual = MutualRisk(search, samples, utility, config.beam_size, text.words, sure)
         return mutual, list(utility.variables)
 
     words = [[w for caption in own for w in set(caption) if w >= FIRST_WORD] for own in corpus]
