@@ -12,9 +12,10 @@ demo: install
 test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
 
-# Also the tests that take minutes, download encoders or need tensorflow-addons.
-test-all: install .venv-addons/installed
-	LYN_ADDONS_PYTHON=$(CURDIR)/.venv-addons/bin/python $(BIN)/pytest -n 2 --dist worksteal
+# Also the tests that take minutes, download encoders or need tensorflow-addons or ovmsclient.
+test-all: install .venv-addons/installed .venv-ovms/installed
+	LYN_ADDONS_PYTHON=$(CURDIR)/.venv-addons/bin/python LYN_OVMS_PYTHON=$(CURDIR)/.venv-ovms/bin/python \
+		$(BIN)/pytest -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
@@ -37,7 +38,7 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 
-.venv-addons/installed: requirements-addons.txt
-	$(PYTHON) -m venv .venv-addons
-	.venv-addons/bin/pip install --quiet -r requirements-addons.txt
+.venv-%/installed: requirements-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
 	touch $@

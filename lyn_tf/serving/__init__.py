@@ -1,1 +1,1 @@
-"""SavedModels for TF Serving: writing them, and calling them from Python."""
+"""SavedModels for TF Serving: writing them, calling them from Python, and serving them."""

@@ -66,7 +66,7 @@ def model_card(run: Run, held_out: Run, kind: str, signatures: Mapping[str, Any]
             f"{_specs(function.structured_outputs)}"
             for name, function in signatures.items()
         ),
-        "Behind TF Serving, under the name `model`:",
+        "Behind `lyn serve` or TF Serving, with the name of the folder above in place of `model`:",
         _block(
             [
                 f"""curl -d '{{"instances": [{{"{given}": {instance}}}]}}' """

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -16,19 +17,12 @@ from lyn_tf.methods.training_index import load_projection
 from lyn_tf.pretrained.encoders import Encoder
 from lyn_tf.runs import Run
 from lyn_tf.serving.card import model_card
+from lyn_tf.serving.fast_encoder import describe
+from lyn_tf.serving.folders import ABOUT, WARM_UP, versions
 from lyn_tf.serving.signatures import signatures
 from lyn_tf.serving.warm_up import write_warm_up
 
 VERSION = 2  # version 1 gives no `problem`, and decodes whatever it is sent
-ABOUT = Path("assets.extra", "lyn_tf.json")
-WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
-
-
-def versions(folder: Path) -> list[Path]:
-    """The numbered folders in `folder`, oldest first."""
-    found = folder.iterdir() if folder.is_dir() else ()
-    numbered = [path for path in found if path.name.isascii() and path.name.isdigit()]
-    return sorted(numbered, key=lambda path: int(path.name))
 
 
 def current_export(folder: Path, model_digest: str) -> Path | None:
@@ -37,7 +31,7 @@ def current_export(folder: Path, model_digest: str) -> Path | None:
         with suppress(OSError, ValueError, KeyError, TypeError):
             about = json.loads((newest / ABOUT).read_bytes())
             is_current = (about["version"], about["model"]) == (VERSION, model_digest)
-            if is_current and "width" in about and about["files"] == checksums(newest):
+            if is_current and "fast_encoder" in about and about["files"] == checksums(newest):
                 return newest
     return None
 
@@ -65,6 +59,8 @@ def write_export(
         table = signatures(predictor, projection, encoder, width)
     module.weights = predictor.variables + (encoder.variables if encoder else [])
     module.weights += [weight.value for weight in projection.weights] + module.initializer.variables
+    about: dict[str, Any] = {"version": VERSION, "model": model_digest, "width": width}
+    about["fast_encoder"] = describe(encoder, module)
     rows = table["encode"].structured_outputs["features"].shape[1] if encoder else 1
     card = model_card(run, scored, predictor.kind, table)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -81,7 +77,6 @@ def write_export(
         except tf.errors.OpError as error:
             raise cannot_write(target, error.message.splitlines()[0][:200]) from error
         write_text(draft / "README.md", card)
-        about = {"version": VERSION, "model": model_digest, "width": width}
         write_json(draft / ABOUT, about | {"files": checksums(draft)})
     return target
 

@@ -1,8 +1,10 @@
 """Calls an export as a client would."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -12,30 +14,43 @@ from lyn_tf.data import Example, Skipped
 from lyn_tf.methods.prediction import Prediction, predictions_from
 from lyn_tf.pretrained.extraction import decode_or_explain, own_features
 from lyn_tf.pretrained.headers import DAMAGED
-from lyn_tf.serving.export import ABOUT, VERSION, checksums, plain_path, versions
+from lyn_tf.serving.export import VERSION, checksums, plain_path
+from lyn_tf.serving.folders import ABOUT, is_export, versions
 from lyn_tf.serving.signatures import PROBLEM
 
 
 def find_export(path: Path) -> Path | None:
     """`path` if it is a version of an export, or else its newest version."""
-    return next((p for p in [path, *versions(path)[::-1]] if (p / ABOUT).is_file()), None)
+    return next((p for p in [path, *versions(path)[::-1]] if is_export(p)), None)
+
+
+def open_export(folder: Path) -> tuple[Any, dict[str, Any]]:
+    """The loaded SavedModel, and what the export says of itself."""
+    with blaming_damage(folder):
+        about = json.loads((folder / ABOUT).read_bytes())
+        check_version(about.get("version"), VERSION, folder)
+        if about["version"] > 1 and about["files"] != checksums(folder):
+            raise ValueError
+        with plain_path(folder) as name:
+            return tf.saved_model.load(name), about
+
+
+@contextmanager
+def blaming_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except LynError:
+        raise
+    except Exception as error:  # the loader raises whatever a damaged file leads it to
+        raise LynError(f"{folder} is damaged: write it again with `lyn export`") from error
 
 
 class ExportedModel:
     def __init__(self, folder: Path) -> None:
-        try:
-            about = json.loads((folder / ABOUT).read_bytes())
-            check_version(about.get("version"), VERSION, folder)
+        self._model, about = open_export(folder)
+        with blaming_damage(folder):
             self._width, self.digest = about["width"], about["model"]
-            if about["version"] > 1 and about["files"] != checksums(folder):
-                raise ValueError
-            with plain_path(folder) as name:
-                self._model = tf.saved_model.load(name)
             self._serve = self._model.signatures["serving_default"]
-        except LynError:
-            raise
-        except Exception as error:  # the loader raises whatever a damaged file leads it to
-            raise LynError(f"{folder} is damaged: write it again with `lyn export`") from error
         self.takes_features = "features" in self._serve.structured_input_signature[1]
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:

@@ -6,7 +6,7 @@ from lyn_tf.methods import method_module
 from lyn_tf.pretrained.encoding import as_trained
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.runs import Run
-from lyn_tf.serving import model_list
+from lyn_tf.serving.configuring import configure
 from lyn_tf.serving.export import current_export, write_export
 
 
@@ -19,6 +19,5 @@ def publish(run: Run, source: EncoderSource | None, to: Path) -> Path:
         load = module.load_exported if run.config.method_entry.exported_part else module.load
         encoder = as_trained(run, source).encoder("float32") if source else None
         version = write_export(to, load(run), encoder, run, scored)
-    if to.parent.name == model_list.FOLDER:
-        model_list.list_models(to.parent)
+    configure(to)
     return version

@@ -42,7 +42,7 @@ def signatures(
     features = tf.TensorSpec([None, None, width], name="features")
     picture = tf.TensorSpec([None], tf.string, name="image") if encoder else features
     text = tf.TensorSpec([None], tf.string, name=predictor.kind[:-1])
-    encode = _encoding(encoder) if encoder else None
+    encode = encoding(encoder) if encoder else None
     serve = tf.function(predictor.serve, autograph=False)  # so that the export holds it once
 
     def from_features(rows: tf.Tensor) -> ServedImages:
@@ -104,7 +104,7 @@ def _at_least(count: int, values: tf.Tensor, axis: int) -> tf.Tensor:
     return tf.ensure_shape(padded, values.shape)
 
 
-def _encoding(encoder: Encoder) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+def encoding(encoder: Encoder) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def encode(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives [B, 1 + regions, width], all zeros for a refused file, and why each was refused."""

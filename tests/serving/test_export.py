@@ -2,17 +2,17 @@ import io
 import json
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf import wrappers_pb2 as wrappers
 from helpers import load_as_exported
 from PIL import Image
-from servers import ROOT, b64, meta_graph, through_c_api, through_server
+from servers import NO_SERVER, STOCK, b64, meta_graph, through_c_api, through_server
 from serving.mutations import animated, mutated, saved
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
@@ -24,7 +24,9 @@ from lyn_tf.methods.training_index import load_projection
 from lyn_tf.pretrained.encoding import source_of
 from lyn_tf.pretrained.headers import DAMAGED, TOO_LARGE, UNKNOWN, UNSUPPORTED
 from lyn_tf.runs import Run
-from lyn_tf.serving.export import ABOUT, WARM_UP, current_export, plain_path
+from lyn_tf.serving.export import current_export, plain_path
+from lyn_tf.serving.folders import ABOUT, WARM_UP
+from lyn_tf.serving.server import limits
 
 SIGNATURES = {"serving_default", "from_features", "encode", "embed", "score"}
 
@@ -39,11 +41,6 @@ def awkward_images():
         saved(picture.resize((900, 1200)).rotate(90, expand=True), "JPEG", exif=exif),
         saved(Image.fromarray(pixels), "PNG"),
     ]
-
-
-NO_SERVER = pytest.mark.skipif(
-    not shutil.which("tensorflow_model_server"), reason="tensorflow_model_server is not on the path"
-)
 
 
 @pytest.mark.parametrize("server", [through_c_api, pytest.param(through_server, marks=NO_SERVER)])
@@ -137,44 +134,29 @@ def test_the_servers_list_names_the_models_that_exist(tiny):
     assert listed == [("mine", "/models/first"), ("second", "/models/second")]
 
 
-@pytest.mark.slow
-def test_the_manuals_grpc_call_takes_a_full_size_photograph(tiny, capsys):
-    """A server of the same protocol stands in for TF Serving, and adds 5 MB to its answer."""
-    import grpc
-    from tensorflow_serving.apis import predict_pb2
-    from tensorflow_serving.apis import prediction_service_pb2_grpc as service
-
-    with plain_path(tiny.export) as folder:
-        model = tf.saved_model.load(folder)
-
-    class Server(service.PredictionServiceServicer):
-        def Predict(self, request, context):
-            outputs = model.signatures["serving_default"](
-                tf.constant(request.inputs["image"].string_val)
-            )
-            outputs["features"] = tf.ones([32, 50, 800])
-            return predict_pb2.PredictResponse(
-                outputs={k: tf.make_tensor_proto(v.numpy()) for k, v in outputs.items()}
-            )
-
-    server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.max_receive_message_length", -1)])
-    service.add_PredictionServiceServicer_to_server(Server(), server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    noise = np.random.default_rng(0).integers(256, size=(3000, 4000, 3), dtype=np.uint8)
-    Image.fromarray(noise).save("dog.jpg", quality=90)
-    code = re.search(
-        r"```python\n(import grpc.*?)```", (ROOT / "docs/serving.md").read_text("utf-8"), re.S
-    )[1]
-    server.start()
-    try:
-        exec(code.replace("localhost:8500", f"127.0.0.1:{port}"), {})
-    finally:
-        server.stop(0)
-    assert Path("dog.jpg").stat().st_size > 8e6
-    assert (
-        capsys.readouterr().out.strip()
-        == load_as_exported(tiny).predict(["dog.jpg"])[0].captions[0]
-    )
+def test_each_folder_of_exports_holds_what_its_compose_file_needs(tiny):
+    for folder in ("saved_models/first", "elsewhere/mine"):
+        shutil.copytree(tiny.export, f"{folder}/1")
+    Path("elsewhere/mine/batching.config").write_text("# changed")
+    for folder in ("saved_models/first", "elsewhere/mine"):
+        export(tiny, folder)
+    for folder, name in [
+        ("saved_models", "first"),
+        ("saved_models/first", "first"),
+        ("elsewhere/mine", "mine"),
+    ]:
+        service = yaml.safe_load(Path(folder, "compose.yaml").read_text())["services"]["serving"]
+        assert service["volumes"] == [".:/models:ro"]
+        listed, batching = (
+            Path(folder, file)
+            for file in re.findall(r"=/models/(\S+)", " ".join(service["command"]))
+        )
+        (model,) = text_format.Parse(
+            listed.read_text(), ModelServerConfig()
+        ).model_config_list.config
+        assert model.name == name and batching.is_file()
+        assert Path(model.base_path.replace("/models", folder), "1/saved_model.pb").is_file()
+    assert batching.read_text() == "# changed" and not [*Path("elsewhere").glob("*.*")]
 
 
 def test_the_graph_holds_only_stock_ops_and_every_tensor_is_batched(tiny):
@@ -247,12 +229,17 @@ def batching_parameters():
 
 
 def test_the_configurations_parse_and_agree():
-    folder = ROOT / "saved_models"
+    folder = STOCK
     batching = text_format.Parse((folder / "batching.config").read_text(), batching_parameters())
     assert batching.max_batch_size.value >= 32 and not batching.pad_variable_length_inputs
     # The server refuses a split request that its empty queue cannot hold.
     queued = batching.max_enqueued_batches.value * batching.max_execution_batch_size.value
     assert batching.enable_large_batch_splitting.value and queued == batching.max_batch_size.value
+    assert (queued, batching.max_execution_batch_size.value, batching.num_batch_threads.value) == (
+        limits.MOST_ROWS,
+        limits.BATCH_ROWS,
+        limits.WORKERS,
+    )
     assert "restart: unless-stopped" in (folder / "compose.yaml").read_text()
     named = re.findall(r"=/models/(\S+)", (folder / "compose.yaml").read_text())
     assert named == ["models.config", "batching.config"]

@@ -24,6 +24,7 @@ COMMANDS = {
     "update": "Train a run again on your answers and on new or changed files.",
     "apply": "Write accepted labels back to sidecars, the pictures or a table.",
     "export": "Write a run as a SavedModel for TF Serving.",
+    "serve": "Answer REST and gRPC requests with an export, as TF Serving does.",
     "score": "Score any system's captions against references.",
     "run": "Run an experiment: a grid of settings and seeds, then its table and plots.",
     "compare": "Compare systems, with intervals, paired tests and a report.",

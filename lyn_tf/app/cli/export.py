@@ -1,9 +1,11 @@
 """`lyn export`."""
 
 import argparse
+import shlex
 
 from lyn_tf.app.api import export
 from lyn_tf.app.cli.flags import add_settings, given
+from lyn_tf.core.console import say
 from lyn_tf.runs.config import DECODING, Config, names_in
 
 
@@ -14,4 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(export(arguments.run, arguments.to, **given(arguments, Config)))
+    version = export(arguments.run, arguments.to, **given(arguments, Config))
+    print(version)
+    say(f"To serve it: lyn serve {shlex.quote(str(version.parent))}")

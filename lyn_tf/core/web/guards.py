@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from flask import Blueprint, Flask, abort, redirect, request
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import Forbidden, HTTPException
 from werkzeug.wrappers import Response
 
 from lyn_tf.core.console import say
@@ -17,6 +17,10 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+
+
+class NoToken(Forbidden):
+    """A request lacks the token."""
 
 
 @dataclass(frozen=True)
@@ -78,13 +82,21 @@ def guarded_application(import_name: str, access: Access) -> Flask:
     return app
 
 
+def is_bearer_of(token: str, authorization: str) -> bool:
+    """Whether a request's `Authorization` header holds the token."""
+    scheme, _, given = authorization.partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())
+
+
 def _admit_by_token(token: str, command: str) -> Response | None:
-    """Moves the token from the address into a cookie."""
+    """A program sends it in a header. A browser's is moved from the address into a cookie."""
+    if is_bearer_of(token, request.headers.get("Authorization", "")):
+        return None
     # Pages on one host share their cookies, whatever their ports.
     cookie = f"lyn-{hashlib.sha256(token.encode()).hexdigest()[:6]}"
     given = request.args.get("token", request.cookies.get(cookie, ""))
     if not hmac.compare_digest(given.encode(), token.encode()):
-        abort(403, f"Open the whole address that {command} printed, with its token.")
+        raise NoToken(f"Open the whole address that {command} printed, with its token.")
     if "token" not in request.args:
         return None
     response = redirect("/")

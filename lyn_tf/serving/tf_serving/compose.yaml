@@ -1,4 +1,4 @@
-# docker compose -f saved_models/compose.yaml up
+# Serves the exports beside this file with TF Serving: docker compose -f THIS_FILE up
 services:
   serving:
     image: tensorflow/serving:2.20.0
