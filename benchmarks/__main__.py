@@ -16,6 +16,7 @@ with one caption each.
   captions, and a list takes 20 beams and 30 samples. Only our side also chooses among them.
 - Against the vlm decoder, Transformers has the same SmolVLM with PEFT's adapters, and one tile.
   Writing starts from pixels. Only our side also decodes the file, runs SigLIP and chooses a list.
+- `lyn serve` gets JPEG files over REST from clients in this process, on the same cores.
 - Recall@100 and the exact neighbor search are extrapolated from a sample of their queries.
 """
 
@@ -31,9 +32,9 @@ from lyn_tf.core.runtime import choose_compute
 
 def main() -> None:
     compute = choose_compute()  # before anything else imports TensorFlow
-    from benchmarks import evaluation, lstm, neighbors, pictures, pretrained, vlm
+    from benchmarks import evaluation, lstm, neighbors, pictures, pretrained, serving, vlm
 
-    subjects = (pictures, lstm, pretrained, vlm, evaluation, neighbors)
+    subjects = (pictures, lstm, pretrained, vlm, serving, evaluation, neighbors)
     rows = {row.__name__: row for subject in subjects for row in subject.ROWS}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
@@ -55,6 +56,8 @@ def main() -> None:
         help="A run of the pretrained decoder on 300 Flickr8k images.",
     )
     parser.add_argument("--vlm-run", type=Path, default="runs/vlm", help="One of the vlm decoder.")
+    parser.add_argument("--tags-export", type=Path, help="A tagger's export, for `lyn serve`.")
+    parser.add_argument("--captions-export", type=Path, help="A captioner's, likewise.")
     parser.add_argument("--peer", type=Path, help="A checkout of ImageCaptioning.pytorch.")
     parser.add_argument("--torch-python", help="A Python with the rivals: see this module.")
     parser.add_argument("--released", type=Path, help="A checkout of this project's first release.")

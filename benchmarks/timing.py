@@ -15,12 +15,14 @@ class Skip(Exception):
     """A row lacks something that it needs."""
 
 
-def interleaved(sides: Sequence[Callable[[], object]], repeats: int) -> list[list[float]]:
+def interleaved(
+    sides: Sequence[Callable[[], object]], repeats: int, pause: float = 0.3
+) -> list[list[float]]:
     """Seconds for each side and repeat."""
     seconds: list[list[float]] = [[] for _ in sides]
     for _ in range(repeats):
         for side, times in zip(sides, seconds, strict=True):
-            time.sleep(0.3)  # the last side's threads may still be spinning
+            time.sleep(pause)  # the last side's threads may still be spinning
             started = time.perf_counter()
             side()
             times.append(time.perf_counter() - started)
