@@ -23,7 +23,7 @@ from benchmarks.timing import Row, Skip, interleaved, spread
 from lyn_tf.serving.exported import find_export, open_export
 from lyn_tf.serving.folders import models_at
 
-CLIENTS, PICTURES, TURNS = 8, 24, 2
+CLIENTS, PICTURES, TURNS = 8, 16, 2
 ALONE = 3  # pictures for each of `--repeats`
 
 
