@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 import pytest
 from evaluation.reports.browsing import browser_page, fits
+from helpers import TINY, write_scenes
 from photographs import dng
 from PIL import Image
 from published import write_deep_siglip
@@ -41,7 +42,9 @@ from lyn_tf.app.cli import main
 from lyn_tf.data.scenes import scene
 from lyn_tf.serving.folders import ABOUT, models_at
 from lyn_tf.serving.server.converting import converted
-from lyn_tf.serving.server.limits import LARGEST_REQUEST, MOST_ROWS
+from lyn_tf.serving.server.limits import LARGEST_REQUEST, MOST_HELD, MOST_ROWS
+from lyn_tf.serving.server.refusal import Refusal
+from lyn_tf.serving.server.service import Service
 
 
 def in_ci(test):
@@ -115,6 +118,18 @@ def test_grpc_refuses_a_large_message_and_a_small_one_that_stands_for_a_huge_ten
         assert raised.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
+def test_requests_together_may_hold_only_so_many_bytes_and_give_them_back():
+    service = Service(None, None)
+    with (
+        service.room_for(MOST_HELD - 1),
+        pytest.raises(Refusal, match="is full"),
+        service.room_for(2),
+    ):
+        pass
+    with service.room_for(MOST_HELD):
+        pass
+
+
 def test_by_default_only_this_machine_and_no_other_site_is_served(ours):
     sockets = psutil.Process(ours.process.pid).net_connections()
     bound = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
@@ -171,6 +186,7 @@ def test_both_ports_need_the_token_beyond_loopback_or_once_it_is_set(demo, flags
         right = {"authorization": f"Bearer {token}"}
         found = outputs_of(over_grpc(server, request, metadata=list(right.items())))
         assert_same(columns_of(upload(server, PICTURES[0], headers=right)), found)
+        assert_same(columns_of(upload(server, PICTURES[0], params={"token": token})), found)
         assert "Drop or paste" in server.get(f"/?token={token}").text
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait() == 0
@@ -267,6 +283,24 @@ def test_the_exports_of_earlier_releases_are_served_and_survive_bad_files():
                 assert (labels[0][0], labels[1][0], labels[3][0]) == (label, "", "")
                 scores = found.get("confidences") or found["scores"]
                 assert scores[0][0] == pytest.approx(score, abs=1e-2)
+
+
+@in_ci
+def test_a_model_of_the_users_own_features_takes_any_number_of_regions():
+    rng, captions = np.random.default_rng(0), write_scenes(Path("set"), 24)
+    for name, texts in captions.items():
+        Path("set", name).with_suffix(".txt").write_text(texts[0])
+    np.savez("features.npz", **{name: rng.normal(size=(3, 5)).astype("f") for name in captions})
+    settings = TINY | {"data": "set", "features": "features.npz", "method": "mle", "epochs": 1}
+    fitted = fit(Config(**settings, out="run", export_to="demo"))
+    sent = [rng.normal(size=(2, 1 + number % 3, 5)).astype("f") for number in range(12)]
+    with lyn_serve("demo") as server:
+        requests = [predict_request(features=rows) for rows in sent]
+        answers = list(ThreadPoolExecutor(12).map(over_grpc, [server] * 12, requests))
+        assert "takes pictures" in server.get("/").text
+    direct = called_directly(fitted.export)
+    for rows, answer in zip(sent, answers, strict=True):
+        assert_same(outputs_of(answer), direct(features=rows))
 
 
 @in_ci

@@ -97,7 +97,7 @@ def _admit_by_token(token: str, command: str) -> Response | None:
     given = request.args.get("token", request.cookies.get(cookie, ""))
     if not hmac.compare_digest(given.encode(), token.encode()):
         raise NoToken(f"Open the whole address that {command} printed, with its token.")
-    if "token" not in request.args:
+    if "token" not in request.args or request.method == "POST":
         return None
     response = redirect("/")
     response.set_cookie(cookie, token, httponly=True, samesite="Lax")

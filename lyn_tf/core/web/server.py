@@ -45,7 +45,8 @@ def serve(
         command: such as `lyn rate`, for messages.
         token: a stored one keeps the address valid after a restart. By default it is new.
     """
-    with listen(host, port) as listener:
+    listener = listen(host, port)
+    with listener:
         access = access_to(listener, command, token)
         server = web_server(build(access), listener)
         if access.token:

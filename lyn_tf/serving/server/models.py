@@ -1,6 +1,8 @@
 """Keeps the newest sound version of each model loaded, as folders come and go."""
 
+import ctypes
 import gc
+import platform
 import threading
 import weakref
 from collections.abc import Callable
@@ -104,6 +106,8 @@ class Models:
         if self._retired:
             self._retired = [each for each in self._retired if each()]
             gc.collect()
+            if platform.libc_ver()[0] == "glibc":  # which keeps freed pages unless it is asked
+                ctypes.CDLL(None).malloc_trim(0)
 
 
 def _state(number: int, state: str, why: dict[str, str] | None = None) -> ModelVersionStatus:
