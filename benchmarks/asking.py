@@ -52,8 +52,10 @@ def curve(run: Run, way: str, seed: int) -> list[float]:
             pairs = list(zip(train[drawn // SHOWN], best.ravel()[drawn], strict=True))
         is_open[tuple(np.transpose(pairs))] = False
         said = [(model.examples[p], model.tags[t], bool(true[p, t])) for p, t in pairs]
-        collection.record([Entry("answer", e.picture, e.name, tag, yes) for e, tag, yes in said])
-        model.retrain()
+        collection.record(
+            [Entry("answer", e.picture, e.name, x, yes, "grid") for e, x, yes in said]
+        )
+        model = TagSuggester(run, collection)
         scores.append(mean_average_precision(every_confidence(model)[test], true[test]))
     return scores
 

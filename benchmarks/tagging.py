@@ -159,7 +159,7 @@ def _answered(
     if way:
         said = [(model.examples[p], tags[t], bool(true[p, t])) for p, t in pairs[:300]]
         collection.record([Entry("answer", e.picture, e.name, x, yes, way) for e, x, yes in said])
-        model.retrain()
+        model = TagSuggester(run, collection)
     sure = every_confidence(model)[is_scored, : len(tags)]
     return sure * [tag not in model.aside for tag in tags], true[is_scored]
 
@@ -181,12 +181,13 @@ def speed(root: Path, folder: Path) -> None:
     said = [(model.examples[p], model.tags[t], p % 2 == 0) for p, t in model.worth_asking(100)]
     collection.record([Entry("answer", e.picture, e.name, tag, yes) for e, tag, yes in said])
     started = time.perf_counter()
-    model.retrain()
+    model = TagSuggester(run, collection)
     print(f"Retraining after 100 answers: {time.perf_counter() - started:.1f} s")
 
     # Each copy gets a few bytes at its end, so that it is a picture of its own to the store.
     key = stored_key(run.description.encoder)
-    warm, store = FeatureStore(cache_folder(None), key), FeatureStore(folder / "cache", key)
+    caches = cache_folder(None), folder / "cache"
+    warm, store = (FeatureStore(cache, key, has_regions=False) for cache in caches)
     (folder / "many").mkdir()
     features = warm.features([example.content for example in model.examples])
     for start in range(0, MANY, 500):

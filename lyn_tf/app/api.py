@@ -89,13 +89,14 @@ def fit(config: Config, *, objective: "Objective | None" = None) -> Fitted:
     if collection and run.exists():
         collection.rewind(run.description.revision)
     dataset = capped(collection.dataset if collection else read_whole(config), config)
-    if not (run.exists() or config.labels_from):  # or sidecars added later would be read instead
+    if dataset.examples and not (run.exists() or config.labels_from):
+        # Otherwise sidecars that are added later would be read instead.
         run.config = config = config.with_derived(labels_from=dataset.labels_from)
     material = Material(run, dataset, collection.decisions if collection else None)
     for note in dataset.notes:
         say(note)
     if not is_too_few(material.seen, config):
-        require_training_data(material.seen)
+        require_training_data(material.seen, config)
     with run.claim():
         import_tensorflow(config.onednn)
         from lyn_tf.pretrained import encoding
@@ -122,9 +123,11 @@ def train_and_validate(
     """Trains, or resumes, and gives the chief the validation scores."""
     from lyn_tf.app import preparing
     from lyn_tf.app.as_published import leave_as_published
+    from lyn_tf.app.by_names import tag_by_names
     from lyn_tf.app.tag_notes import tell_of_tags
 
-    if not objective and leave_as_published(run, source, material, cluster):
+    without_training = tag_by_names if run.task.is_tagging else leave_as_published
+    if not objective and without_training(run, source, material, cluster):
         return {}
     if not run.exists() and (check := getattr(method_module(run.config), "check", None)):
         check(run.config, material.seen)

@@ -84,7 +84,7 @@ def prepare(
     _check_workers(description, cluster)
     if run.exists() and run.description.data_digest != description.data_digest:
         raise _other_data(run, dataset, {item.place for item in encoded.skipped})
-    labels = describe(run, description, train, cluster)
+    labels = describe(run, description, train, cluster, dataset.wanted)
     if run.encoder_weights and not run.has_model():  # they may be those of --init-from
         run.keep_encoder_weights(run.encoder_weights)
     if run.writes and not run.splits:
@@ -138,7 +138,7 @@ def final_job(job: Job, source: EncoderSource | None) -> Job:
         shutil.rmtree(final.folder)  # the test pictures have changed
         return final_job(job, source)
     description = dataclasses.replace(run.description, config=config, data_digest=digest)
-    describe(final, description, data, cluster)
+    describe(final, description, data, cluster, job.dataset.wanted)
     if run.encoder_weights:
         final.keep_encoder_weights(run.encoder_weights)
     say(f"Now training the model for use on all {len(data.examples):,} images, held out or not.")
@@ -182,9 +182,11 @@ def _other_data(run: Run, dataset: Dataset, unreadable: Collection[str]) -> LynE
 
 
 def describe(
-    run: Run, description: Description, train: Encoded, cluster: Cluster
+    run: Run, description: Description, train: Encoded, cluster: Cluster, wanted: Sequence[str] = ()
 ) -> Vocabulary | Tags:
+    """A tagger that goes by names too gets the `wanted` tags, which may have no example."""
     texts = [text for example in train.examples for text in example.annotations]
+    texts += wanted if run.config.tagger == LINEAR and run.config.word_prior else ()
     saved = _labels(run, description, texts).to_json() if cluster.is_chief else None
     labels = run.labels_class.from_json(cluster.values(saved)[0])
     run.describe(description, labels)

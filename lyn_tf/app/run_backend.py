@@ -33,7 +33,7 @@ class RunBackend:
     def use_store(self) -> None:
         """From now on takes features from the store, at its precision, and adds those it lacks."""
         if self._source:
-            self._store = FeatureStore(cache_folder(self._run.config.cache_dir), self._source.key)
+            self._store = self._source.store(cache_folder(self._run.config.cache_dir))
 
     def use_tagger(self, tagger: LinearTagger, tags: Tags) -> None:
         """In place of the run's own."""

@@ -31,7 +31,10 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
     if back := [repr(x) for x in told if x in job.run.tags.ids and x not in now]:
         say(f"No longer set aside: {_some(back)}.")
 
-    known, decisions = evidence_of(job.run, job.run.tags, job.train), material.decisions
+    known, decisions = (
+        evidence_of(job.train.features.width, job.run.tags, job.train),
+        material.decisions,
+    )
     pairs = same_tags(job.run.tags, known, job.word_vectors, now)
     pairs = [pair for pair in pairs if not (decisions and decisions.settles(*pair))]
     pairs = [pair for pair in pairs if not (earlier and set(pair) <= earlier.tags.ids.keys())]

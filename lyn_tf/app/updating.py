@@ -112,8 +112,8 @@ def update(path: str | os.PathLike[str], *, allow_worse: bool = False, **setting
         if _was_given(run, run, seen):
             return Updated(run.update, run.update)
         if not is_too_few(seen, run.config):
-            require_training_data(seen)
-        elif not run.training_examples:
+            require_training_data(seen, run.config)
+        elif not (run.training_examples or run.task.is_tagging):
             say(f"Pictures with captions: {learnable(seen)}. Learning takes {FEWEST_LEARNED}.")
             return Updated(run.update, run.update)
         _tell_what_changed(run, seen)

@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from bisect import bisect, bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from lyn_tf.collection import joining, location, migration, reading, tracking
@@ -38,18 +39,26 @@ class Collection:
         examples: after `survey`, all of `dataset` in the order of `files`.
         files: each example's row, or None if it cannot be read.
         decisions: those of the reading's task.
+        is_whole: false for a `part` that lacks some of the pictures.
         notes: sentences for the user, which `take_notes` hands over once.
     """
 
-    def __init__(self, dataset: Dataset, reading: Reading, place: Location, cache: Path) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        reading: Reading,
+        place: Location,
+        cache: Path,
+        database: Database | None = None,
+    ) -> None:
         self.as_read = self.dataset = dataset
         self.reading, self.location, self._cache = reading, place, cache
-        self.database = Database(place.folder, place.root)
+        self.database, self.is_whole = database or Database(place.folder, place.root), True
         self.journal = Journal(self.database)
         self.decisions = self.new_decisions()
         self.all_decisions = {reading.task: self.decisions}
         self.examples, self.files = list[Example](), list[PictureFile | None]()
-        self.notes, self.is_surveyed = list[str](), False
+        self.notes, self.is_surveyed, self._by_picture = list[str](), False, list[int]()
 
     @classmethod
     def read(
@@ -75,6 +84,18 @@ class Collection:
         collection = cls(dataset, settings, location.locate(asked, folders_of(dataset)), cache)
         collection.notes += notes
         return collection
+
+    def part(self, examples: Sequence[Example], *, is_whole: bool) -> "Collection":
+        """With only these of the examples of `as_read`, and not yet surveyed."""
+        ordered = sorted(examples, key=lambda example: example.name)
+        dataset = dataclasses.replace(
+            self.as_read,
+            examples=tuple(e for e in ordered if e.annotations),
+            unlabelled=tuple(e for e in ordered if not e.annotations),
+        )
+        part = Collection(dataset, self.reading, self.location, self._cache, self.database)
+        part.is_whole = is_whole
+        return part
 
     def new_decisions(self, until: int | None = None) -> Decisions:
         """A view of the task's decisions that is refreshed on its own."""
@@ -135,8 +156,9 @@ class Collection:
         examples = identified([*self.as_read.examples, *self.as_read.unlabelled], self._cache)
         with self.database.locked():
             self.journal.recover()
-            tracked = tracking.track(examples, self.database, finder)
+            tracked = tracking.track(examples, self.database, finder, are_all=self.is_whole)
             self._as_read, self.files = tracked.examples, tracked.files
+            self._by_picture = sorted(range(len(examples)), key=self._picture_at)
             self._sidecars = {f.id: e.sidecars for e, f in self._pairs(self._as_read) if e.sidecars}
             files = [file for _, file in self._pairs(self._as_read)]
             description = Description(described, self.as_read.canned)
@@ -175,7 +197,7 @@ class Collection:
         pictures = {entry.picture for entry in entries}
         with self.database.locked(waits=False) as is_free:
             if is_free and self.is_surveyed:
-                files = [file for file in self.files if file and file.picture in pictures]
+                files = filter(None, (self.files[at] for at in self._places_of(pictures)))
                 there = [f for f in files if f.location and Path(f.location).exists()]
                 self._notice(self._reloaded(there), Finder(self.database), None)
         self.decisions.record(self._with_confirmations(entries), key)
@@ -198,7 +220,7 @@ class Collection:
     def summary(self) -> list[str]:
         """Says that the collection is in use, and which of its answers have lost their pictures."""
         count = sum(len(of_picture.said) for of_picture in self.decisions.pictures.values())
-        kind, lost = self.reading.task_entry.kind, self.lost()
+        kind, lost = self.reading.task_entry.kind, self.lost() if self.is_surveyed else {}
         lines = [f"Answers on {kind} in the collection {self.location.folder}: {count:,}."]
         if lost:
             lines.append(
@@ -214,12 +236,21 @@ class Collection:
     def _with_confirmations(self, entries: Sequence[Entry]) -> list[Entry]:
         """Marks each yes to a label that the data gave, which is then no model's suggestion."""
         key, pictures = self.decisions.key, {entry.picture for entry in entries}
-        given = (e for e in self.examples if e.picture in pictures)
+        given = (self.examples[at] for at in self._places_of(pictures))
         own = {(e.picture, key(label)) for e in given for label in e.annotations}
         return [
             e._replace(how=CONFIRMED) if e.value and (e.picture, key(e.label)) in own else e
             for e in entries
         ]
+
+    def _picture_at(self, place: int) -> bytes:
+        return self._as_read[place].picture
+
+    def _places_of(self, pictures: Iterable[bytes]) -> Iterator[int]:
+        """Where these pictures are in `examples`."""
+        order, key = self._by_picture, self._picture_at
+        for picture in filter(None, pictures):
+            yield from order[bisect_left(order, picture, key=key) : bisect(order, picture, key=key)]
 
     def _pairs(self, examples: Sequence[Example]) -> list[tuple[Example, PictureFile]]:
         return [(e, file) for e, file in zip(examples, self.files, strict=True) if file]

@@ -91,6 +91,11 @@ class Database:
             if not self.generation and self.path.exists():
                 self._open()
 
+    def revision(self) -> int:
+        """The number of the newest action."""
+        self.catch_up()
+        return self.rows("SELECT coalesce(max(id), 0) FROM actions")[0][0]
+
     @contextmanager
     def transaction(self, *, writes: bool = False) -> Iterator[sqlite3.Connection]:
         """One inside another joins it."""

@@ -21,7 +21,7 @@ BY_EDIT, IMPORTED, OF_A_RUN = "edit", "import", "run"
 CONFIRMED = "confirmed"
 IN_A_GRID, BY_PICTURE, TYPED = ON_THE_PAGE = ("grid", "picture", "typed")
 
-Kind = Literal["answer", "complete", "never", "same", "held", "emptied"]
+Kind = Literal["answer", "complete", "never", "same", "rest", "held", "emptied"]
 
 _ENTRIES = """
 SELECT actions.time, entries.id, actions.key, kind, coalesce(hashes.picture, entries.picture),
@@ -36,7 +36,8 @@ class Entry(NamedTuple):
 
     An "answer" says whether a label is true of a picture. "complete" says of a picture that it has
     no tags but those known and accepted. "never" says of a label whether it is not to be suggested,
-    and "same" whether it is one with the tag that stands in `image`.
+    and "same" whether it is one with the tag that stands in `image`. "rest" says of a tag whether
+    it is to be written, as the machine's, where it is likely and nobody has answered.
     "held" says that a label left the files in a way that may or may not have been meant, so that it
     is not written again. "emptied" says that a person cleared a picture's labels. A later answer
     ends either.
@@ -61,12 +62,14 @@ class PictureDecisions:
     answers: dict[str, Entry] = field(default_factory=dict)
     held: dict[str, Entry] = field(default_factory=dict)
     same: dict[str, Entry] = field(default_factory=dict)
+    rest: dict[str, Entry] = field(default_factory=dict)
     complete: Entry | None = None
     is_emptied: bool = False
 
     @property
     def said(self) -> list[Entry]:
-        return [*self.answers.values(), *self.same.values(), *filter(None, [self.complete])]
+        tables = self.answers, self.same, self.rest
+        return [*(e for table in tables for e in table.values()), *filter(None, [self.complete])]
 
 
 _NOTHING = PictureDecisions()
@@ -130,6 +133,12 @@ class Decisions:
         entries = (entry for *_, entry in self._log.get(picture, ()))
         return {entry.label for entry in entries if entry.kind == "answer" and entry.value}
 
+    def withdrawn(self) -> set[str]:
+        """The keys of the labels that were once accepted for a picture, and now are for none."""
+        ever = {self.key(label) for picture in self._log for label in self.ever_accepted(picture)}
+        answers = (pair for each in self.pictures.values() for pair in each.answers.items())
+        return ever - {key for key, entry in answers if entry.value}
+
     def suggested(self, picture: bytes) -> set[str]:
         """The keys of the labels that were ever accepted, and that no person is known to have
         thought of."""
@@ -144,13 +153,24 @@ class Decisions:
 
     @property
     def wanted(self) -> list[str]:
-        """The labels that are to be suggested, even if a model would set them aside."""
+        """The labels that are to be suggested, even if no picture has them or a model would set
+        them aside."""
         return [entry.label for entry in self._general.answers.values() if not entry.value]
 
     @property
     def same(self) -> list[Entry]:
         """What was said of tags being one, for or against."""
         return list(self._general.same.values())
+
+    @property
+    def taken(self) -> list[str]:
+        """The tags whose likely pictures are to get them with no further answer."""
+        return [entry.label for entry in self._general.rest.values() if entry.value]
+
+    @property
+    def ever_taken(self) -> list[str]:
+        entries = (entry for *_, entry in self._log.get(b"", ()))
+        return [entry.label for entry in entries if entry.kind == "rest"]
 
     def settles(self, tag: str, usual: str) -> bool:
         """Whether there is no need to ask if `tag` is one with `usual`."""
@@ -203,7 +223,7 @@ class Decisions:
             else:
                 key = self.key(entry.label)
                 of_picture.held.pop(key, None)
-                tables = {"held": of_picture.held, "same": of_picture.same}
+                tables = {"held": of_picture.held, "same": of_picture.same, "rest": of_picture.rest}
                 table = tables.get(entry.kind, of_picture.answers)
                 table.pop(key, None)
                 if entry.value or (entry.kind != "held" and entry.value is not None):

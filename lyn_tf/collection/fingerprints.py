@@ -21,6 +21,7 @@ from lyn_tf.data import Example
 from lyn_tf.data.features import with_whole
 
 FILE = "contents-v2.sqlite"
+_AT_ONCE = 900  # paths in a query
 _CONVERSION = b"to sRGB, version 1"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS fingerprints (
@@ -47,6 +48,19 @@ def identified(examples: Sequence[Example], cache: Path) -> list[Example]:
     """Gives each example its hashes. What cannot be read has none, and encoding reports it."""
     found = iter(fingerprints_of([e for e in examples if not e.content], cache))
     return [e if e.content else _with(e, next(found)) for e in examples]
+
+
+def recalled(examples: Sequence[Example], cache: Path) -> list[Example]:
+    """Those of the examples that can be `identified` without reading a file, with their hashes."""
+    paths, found = [_path(example) for example in examples], []
+    known = _recalled(cache, [path for path in paths if path])
+    for example, path in zip(examples, paths, strict=True):
+        with suppress(OSError):
+            if example.content:
+                found.append(example)
+            elif path in known and known[path][0] == (state_of(path) or None):
+                found.append(_with(example, Fingerprint(*known[path][1:])))
+    return found
 
 
 def content_of(example: Example) -> bytes:
@@ -130,12 +144,13 @@ def _path(example: Example) -> bytes:
 
 
 def _recalled(cache: Path, paths: list[bytes]) -> Known:
-    query = "SELECT * FROM fingerprints WHERE path BETWEEN ? AND ?"
+    query, paths = "SELECT * FROM fingerprints WHERE path IN ({})", sorted(paths)
+    parts = (paths[at : at + _AT_ONCE] for at in range(0, len(paths), _AT_ONCE))
     with suppress(sqlite3.Error, OSError):
         if paths and (cache / FILE).is_file():
             with _opened(cache) as database:
-                rows = database.execute(query, [min(paths), max(paths)])
-                return {row[0]: row[1:] for row in rows}
+                found = (database.execute(query.format(",".join("?" * len(p))), p) for p in parts)
+                return {row[0]: row[1:] for rows in found for row in rows}
     return {}
 
 

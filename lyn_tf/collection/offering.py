@@ -51,7 +51,7 @@ class Offering:
         rejected = {label for label, is_true in said.items() if not is_true}
         true = [*example.annotations, *(e.label for e in of_picture.answers.values() if e.value)]
         implied = {key(x) for tag in true if self._is_tagging for x in covered(tag)}
-        takes_more = self.is_open(example) and not (new_only and of_picture.is_emptied)
+        takes_more = self.takes_more(example) if new_only else self.is_open(example)
 
         def is_allowed(text: str) -> bool:
             # To write `Pets|Dog` is to write `Dog` too.
@@ -61,6 +61,23 @@ class Offering:
             return not new_only if key(text) in said or key(text) in implied else takes_more
 
         return is_allowed
+
+    def keys_said_of(self, example: Example) -> set[str]:
+        """Of a picture that takes more tags, `allows` refuses only those with one of these keys."""
+        answered = (entry.label for entry in self._decisions.of(example.picture).answers.values())
+        said = (
+            *example.annotations,
+            *example.absent,
+            *self._deleted.get(example.name, ()),
+            *answered,
+        )
+        return {key for tag in said for key in self.keys_of(tag)}
+
+    def keys_of(self, tag: str) -> set[str]:
+        return {self._key(each) for each in (tag, *covered(tag))}
+
+    def takes_more(self, example: Example) -> bool:
+        return self.is_open(example) and not self._decisions.of(example.picture).is_emptied
 
     def is_unwanted(self, text: str) -> bool:
         """A tag is unwanted as a whole, and a caption for any word or phrase that it holds."""

@@ -36,7 +36,7 @@ def read(source: str | Sequence[str] | None, reading: Reading, cache: Path) -> D
     path = cache / "folders" / f"{hashlib.sha256(asked.encode()).hexdigest()[:32]}.json"
     readers = str(Path(sources.__file__).parent)  # Newer ones may read it otherwise.
     files = [path for folder in (*folders, readers) for path in walk(folder, ("",))]
-    state = _state(files)
+    state = state_of_all(files)
     with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
         if state and file.readline().strip() == state.encode():
             return _restored(json.load(file))
@@ -63,7 +63,7 @@ def with_pictures(dataset: Dataset, source: Sequence[str], reading: Reading) -> 
 
 
 def _is_worth_keeping(dataset: Dataset, files: Sequence[str]) -> bool:
-    """Whether it is large, and each picture is one of the files that `_state` looks at."""
+    """Whether it is large, and each picture is one of the files whose state is kept."""
     images = [each.image for each in (*dataset.examples, *dataset.unlabelled)]
     paths = [slashed(each) for each in images if isinstance(each, Path)]
     if len(images) < FEWEST_REMEMBERED or len(paths) < len(images):
@@ -72,7 +72,7 @@ def _is_worth_keeping(dataset: Dataset, files: Sequence[str]) -> bool:
     return set(map(Path, used)) <= set(map(Path, walked))
 
 
-def _state(files: Sequence[str]) -> str | None:
+def state_of_all(files: Sequence[str]) -> str | None:
     """None if a file is so new that it may yet change unseen."""
     digest = hashlib.sha256()
     for path in files:

@@ -32,8 +32,13 @@ class Tracked:
     by_name_alone: list[str]  # the pictures that took over answers to an unknown file of their name
 
 
-def track(examples: Sequence[Example], database: Database, finder: Finder) -> Tracked:
-    """Gives `identified` examples the collection's identities, and stores what is new."""
+def track(
+    examples: Sequence[Example], database: Database, finder: Finder, *, are_all: bool = True
+) -> Tracked:
+    """Gives `identified` examples the collection's identities, and stores what is new.
+
+    Unless they `are_all` of the data, no other file is taken to be gone.
+    """
     known: dict[bytes, bytes] = dict(database.rows("SELECT * FROM hashes"))
     at_path, rows = defaultdict(list), database.rows("SELECT * FROM files")
     for row in (files := [PictureFile(*row) for row in rows]):
@@ -68,7 +73,11 @@ def track(examples: Sequence[Example], database: Database, finder: Finder) -> Tr
         found = finder.of_xmp(location) | finder.resolve(roles, location)
         return {r: seen for r, each in found.items() if (seen := places.glance(r, each))}
 
+    if not are_all:
+        shown = set(pictures)
+        files = [row for row in files if row.picture in shown or row.path in location_of]
     matched, changed, dropped = _matched(paths, pictures, files, database, read)
+    dropped = dropped if are_all else []
     for example, location, file in zip(examples, locations, matched, strict=True):
         if file:
             file.name, file.location = example.name, location

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +13,8 @@ LOG_SECONDS = 30
 ESTIMATE_SECONDS = 5
 
 _busy = False
+# Where it is set, it is told each step's title, done and total, and nothing is printed.
+follower: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("follower", default=None)
 
 
 def printable(text: str) -> str:
@@ -52,6 +55,14 @@ def progress(
     A terminal shows a bar with the time remaining. A log gets a line now and then.
     """
     global _busy
+    if follow := follower.get():
+
+        def tell(amount: int) -> None:
+            nonlocal done
+            follow(title, done := done + amount, total)
+
+        yield tell
+        return
     if _busy or not shown:  # work within work has no bar of its own
         yield lambda amount: None
         return

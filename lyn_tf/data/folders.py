@@ -66,10 +66,12 @@ def _read_set(path: Path, reading: Reading) -> Listing | None:
 
 def _read_folder(path: Path, reading: Reading) -> Listing:
     folder, asked = Folder(path, reading.images), reading.labels_from
-    if not (
-        listing := read_as("folder", folder, path, reading) or _unlabelled(folder, path, reading)
-    ):
+    if not (listing := read_as("folder", folder, path, reading)):
         raise _nothing_found(folder, path, reading)
+    if not (reading.needs_labels or reading.task_entry.is_tagging or listing.count_labelled()):
+        listing.notes.append(
+            f"{path} has no captions. To learn keywords or folders' names, give --task tags."
+        )
     if asked not in (None, listing.labels_from):
         listing.notes.append(f"{path} has no labels in {asked}, so others are read.")
     listing.home = listing.home or path
@@ -79,18 +81,6 @@ def _read_folder(path: Path, reading: Reading) -> Listing:
             f"XMP sidecars that are not read: {len(xmp.paired):,}. "
             "To read them in place of these labels, give --labels-from xmp."
         )
-    return listing
-
-
-def _unlabelled(folder: Folder, path: Path, reading: Reading) -> Listing | None:
-    """The pictures alone, for a model that can start from no labels."""
-    if reading.needs_labels or folder.refused or not photo_library.pairs_in(folder).pictures:
-        return None
-    listing = photo_library.read_all(folder, reading)
-    listing.labels_from = "xmp"
-    listing.notes.append(
-        f"{path} has no captions. To learn keywords or folders' names, give --task tags."
-    )
     return listing
 
 

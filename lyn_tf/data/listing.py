@@ -31,6 +31,10 @@ class NoLabels(LynError):
     """The data was read, but has no labels for this task. It may have some for another."""
 
 
+class OtherLabels(LynError):
+    """The data's labels are those of another task."""
+
+
 @dataclass(slots=True)
 class Entry:
     """An image as the annotations name it. `folder` is where they say that it lies."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from lyn_tf.core.errors import LynError
-from lyn_tf.data.listing import Entry
+from lyn_tf.data.listing import Entry, OtherLabels
 from lyn_tf.data.records import Dataset
 from lyn_tf.data.tasks import TAGS
 
@@ -48,11 +48,13 @@ def check_meaning(entries: Sequence[Entry], source: str, *, are_tags: bool) -> N
     labelled = [entry for entry in entries if entry.texts]
     sample = labelled[:: len(labelled) // _JUDGED + 1]
 
-    def refuse(is_odd: Callable[[list[str]], bool], cause: str, fix: str) -> None:
+    def refuse(
+        is_odd: Callable[[list[str]], bool], cause: str, fix: str, kind: type[LynError] = LynError
+    ) -> None:
         odd = [entry for entry in sample if is_odd(entry.texts)]
         if 2 * len(odd) > len(sample):
             shown = ", ".join(odd[0].texts[:5]) if are_tags else odd[0].texts[0]
-            raise LynError(
+            raise kind(
                 f"{source}: most {TAGS.kind if are_tags else 'annotations'} are {cause}, such as "
                 f"{shown[:80]!r} ({odd[0].place}); {fix}, or keep them with --any-labels"
             )
@@ -68,7 +70,7 @@ def check_meaning(entries: Sequence[Entry], source: str, *, are_tags: bool) -> N
             "numbers",
             "write the classes' names in their place",
         )
-        refuse(_were_sentences, "whole sentences", "learn them with --task caption")
+        refuse(_were_sentences, "whole sentences", "learn them with --task caption", OtherLabels)
 
 
 def _were_sentences(tags: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 
+from lyn_tf.collection.fingerprints import recalled
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
@@ -51,7 +52,7 @@ def encode(
     config = run.config
     if source is None:
         return own_features(examples, run.description.width if run.exists() else None)
-    source = _tuned(run, as_planned(config, source)) if to_compare else as_trained(run, source)
+    source = compared_by(run, source) if to_compare else as_trained(run, source)
     encoded = source.stored(examples, cache_folder(config.cache_dir), cluster)
     if encoded.skipped:
         first, count = encoded.skipped[0], len(encoded.skipped)
@@ -79,6 +80,18 @@ def encode_collection(run: Run, source: EncoderSource | None, dataset: Dataset) 
     return encode_readable(run, source, identified(usable, run))
 
 
+def encoded_before(
+    run: Run, source: EncoderSource | None, examples: Sequence[Example]
+) -> list[Example]:
+    """Those of the examples for which `encode_readable` would open no picture, `identified`."""
+    if source is None:
+        return identified(examples, run)
+    cache = cache_folder(run.config.cache_dir)
+    store, known = compared_by(run, source).store(cache), recalled(examples, cache)
+    store.recognize(example.content for example in known)
+    return [example for example in known if example.content in store]
+
+
 def compute_of(config: Config) -> Compute:
     xla = False if config.xla is None and config.reads_tokens else config.xla  # as in its export
     return choose_compute(config.products, config.onednn, xla)
@@ -88,21 +101,24 @@ def as_planned(config: Config, source: EncoderSource) -> EncoderSource:
     """A vision-language model takes the export's products, unless quicker ones were asked for.
 
     Its captions are drawn from a close race, so any other rounding would change some of them.
+    Regions are stored only for a model that sees them.
     """
     is_quick = config.fast_encoder and "fast_encoder" in config.given
     is_exact = config.reads_tokens and config.precision == AUTO and not is_quick
-    return source.in_float32 if is_exact else source
+    source = source.in_float32 if is_exact else source
+    return source if config.sees_regions else source.without_regions
 
 
 def as_trained(run: Run, source: EncoderSource) -> EncoderSource:
     """What gives the run's model its features."""
     if run.config.reads_tokens:
         return WithTokens(as_planned(run.config, source), SmolVlm.of(run.config))
-    return _tuned(run, source)
+    return compared_by(run, source)
 
 
-def _tuned(run: Run, source: EncoderSource) -> EncoderSource:
+def compared_by(run: Run, source: EncoderSource) -> EncoderSource:
     """The encoder with the run's own blocks, or with the published ones until those are trained."""
+    source = as_planned(run.config, source)
     if not (blocks := run.config.fine_tune_blocks):
         return source
     return TunedSource(source, blocks, run.encoder_weights or {})

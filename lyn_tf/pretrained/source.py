@@ -1,5 +1,6 @@
 """Where a run's features come from: its encoder, loaded only when needed, or the user."""
 
+import copy
 import dataclasses
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
@@ -16,6 +17,7 @@ from lyn_tf.pretrained.encoders import Encoder, EncoderKey, load_encoder
 from lyn_tf.pretrained.extraction import Encoded, ImageEncoder, encode_images
 from lyn_tf.pretrained.features import Features
 from lyn_tf.pretrained.store import FeatureStore
+from lyn_tf.pretrained.text_tower import TextTower, has_text_tower
 
 _FEW = 8
 
@@ -24,11 +26,13 @@ class EncoderSource:
     """The encoder that `key` names, with the very weights that the key was made from."""
 
     batch_size: int | None = None  # by default it follows the hardware
+    has_regions = True
 
     def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
         self.key, self.xla = key, xla
         self._loaded = {key.precision: loaded} if loaded else {}
         self._stores: dict[Path, FeatureStore] = {}
+        self._text_tower = cache(partial(TextTower, key))
         self._in_batches = cache(
             lambda precision: ImageEncoder(
                 self.encoder(precision), xla=xla, batch_size=self.batch_size
@@ -41,6 +45,19 @@ class EncoderSource:
         if self.key.precision == "float32":
             return self
         return EncoderSource(dataclasses.replace(self.key, precision="float32"), xla=False)
+
+    @cached_property
+    def without_regions(self) -> "EncoderSource":
+        """The same encoder, which stores only the vector of each whole image."""
+        if not self.has_regions:
+            return self
+        other = copy.copy(self)
+        other.has_regions, other._stores = False, {}
+        return other
+
+    def text_tower(self, folder: Path) -> TextTower | None:
+        """The encoder's own, if it has one. `folder` is the cache."""
+        return self._text_tower(folder) if has_text_tower(self.key) else None
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self.key)
@@ -62,10 +79,13 @@ class EncoderSource:
     def stored(
         self, examples: Sequence[Example], folder: Path, cluster: Cluster | None = None
     ) -> Encoded:
+        return self.through(self.store(folder), examples, cluster)
+
+    def store(self, folder: Path) -> FeatureStore:
         if folder not in self._stores:  # to open it again for each picture would take long
-            self._stores[folder] = FeatureStore(folder, self.key)
+            self._stores[folder] = FeatureStore(folder, self.key, has_regions=self.has_regions)
         self._stores[folder].refresh()
-        return self.through(self._stores[folder], examples, cluster)
+        return self._stores[folder]
 
     def through(
         self, store: FeatureStore, examples: Sequence[Example], cluster: Cluster | None = None

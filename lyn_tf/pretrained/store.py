@@ -4,6 +4,8 @@
     CACHE/features/v1/KEY/SHARD/contents.npy    uint8 [images, 32], each file's SHA-256
     CACHE/features/v1/KEY/SHARD/rows.npy        float16 [images, 1 + regions, width]
 
+A model that sees no regions has a store without them, which is a fiftieth of the size.
+
 A shard is renamed into place whole, so a crash loses only the one being made, and several
 processes may add to one store.
 """
@@ -28,15 +30,13 @@ VERSION = 1
 
 
 class FeatureStore:
-    def __init__(self, cache: Path, key: EncoderKey) -> None:
-        self.cache, self.key = cache, key
-        deciding = dataclasses.asdict(key)
-        del deciding["name"], deciding["revision"]  # the same weights give the same features
-        for later in ("resizing", "statistics", "fast"):  # older stores keep their keys
-            if deciding[later] == getattr(EncoderKey, later):
-                del deciding[later]
-        digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
-        self.folder = cache / "features" / f"v{VERSION}" / digest[:24]
+    """Without regions, it keeps row 0 alone, and also reads what the store with them has."""
+
+    def __init__(self, cache: Path, key: EncoderKey, *, has_regions: bool = True) -> None:
+        self.cache, self._has_regions = cache, has_regions
+        self.key = key if has_regions else dataclasses.replace(key, view=f"{key.view}, row 0")
+        self.folder = _folder_of(cache, self.key)
+        self._read_from = {self.folder, _folder_of(cache, key)}
         self._places: dict[bytes, tuple[np.ndarray, int]] = {}
         self._opened: set[Path] = set()
         _allow_open_files()
@@ -54,7 +54,8 @@ class FeatureStore:
 
     def refresh(self) -> None:
         """Opens the shards that have appeared, whoever wrote them."""
-        for shard in sorted(set(self.folder.glob("shard-*")) - self._opened):
+        shards = {shard for folder in self._read_from for shard in folder.glob("shard-*")}
+        for shard in sorted(shards - self._opened):
             try:
                 contents = np.load(shard / "contents.npy")
                 rows = np.asarray(np.load(shard / "rows.npy", mmap_mode="r"))
@@ -73,12 +74,29 @@ class FeatureStore:
             draft.mkdir()
             digests = np.frombuffer(b"".join(contents), np.uint8).reshape(len(contents), -1)
             np.save(draft / "contents.npy", digests)
-            np.save(draft / "rows.npy", rows.astype(np.float16, copy=False))
+            kept = rows if self._has_regions else rows[:, :1]
+            np.save(draft / "rows.npy", kept.astype(np.float16, copy=False))
         self.refresh()
 
     def features(self, contents: Sequence[bytes]) -> Features:
+        """Without regions, the whole image stands in as one."""
         places = [self._places[content] for content in contents]
-        return Features(lambda index: places[index][0][places[index][1]], contents)
+
+        def load(index: int) -> np.ndarray:
+            rows, row = places[index]
+            return rows[row] if self._has_regions else rows[row, :1].repeat(2, 0)
+
+        return Features(load, contents)
+
+
+def _folder_of(cache: Path, key: EncoderKey) -> Path:
+    deciding = dataclasses.asdict(key)
+    del deciding["name"], deciding["revision"]  # the same weights give the same features
+    for later in ("resizing", "statistics", "fast"):  # older stores keep their keys
+        if deciding[later] == getattr(EncoderKey, later):
+            del deciding[later]
+    digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
+    return cache / "features" / f"v{VERSION}" / digest[:24]
 
 
 def _allow_open_files() -> None:

@@ -3,7 +3,9 @@
 import dataclasses
 import hashlib
 import string
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -30,11 +32,15 @@ def has_text_tower(key: EncoderKey) -> bool:
 
 
 class TextTower:
-    """The text tower of the encoder that `key` names. It is loaded only for a text that is new."""
+    """The text tower of the encoder that `key` names. It is loaded only for a text that is new.
+
+    Threads may share it.
+    """
 
     def __init__(self, key: EncoderKey, cache: Path) -> None:
         self._file = partial(model_file, key.name, revision=key.revision)
         self._json = partial(published_json, key.name, revision=key.revision)
+        self._lock = threading.Lock()
         self._store = FeatureStore(
             cache, dataclasses.replace(key, precision=INT8 if key.fast else "float32", view="text")
         )
@@ -45,8 +51,15 @@ class TextTower:
         lacking = {c: text for c, text in zip(contents, texts, strict=True) if c not in self._store}
         new = list(lacking.values())
         batches = (self._encode(new[at : at + AT_ONCE]) for at in range(0, len(new), AT_ONCE))
-        add_in_shards(self._store, lacking, (v[None] for b in batches for v in b), "Encoding text")
+        with self._lock if lacking else nullcontext():
+            vectors = (vector[None] for batch in batches for vector in batch)
+            add_in_shards(self._store, lacking, vectors, "Encoding text")
         return self._store.features(contents).vectors(range(len(texts))).astype(np.float32)
+
+    def fresh(self, text: str) -> np.ndarray:
+        """The vector of a text that is not to be kept, such as a search."""
+        with self._lock:
+            return self._encode([text])[0]
 
     @cached_property
     def _encode(self) -> Callable[[Sequence[str]], np.ndarray]:
@@ -54,7 +67,7 @@ class TextTower:
         model = TextModel(self._file("model.safetensors"), config)
         shape = (config["max_position_embeddings"], config["hidden_size"])
         table, tokenize = model.token_embeddings(), self._tokenizer(shape[0])
-        embed, _ = network(model, model.arrays, self._store.key.precision, (AT_ONCE, *shape))
+        embed, _ = network(model, model.arrays, self._store.key.precision, (1, *shape))
         run = tf.function(
             lambda x: tf.nn.l2_normalize(embed(x), 1),
             [tf.TensorSpec([None, *shape])],

@@ -15,7 +15,11 @@ PROMPT = "a photo of {}"
 
 def word_vectors(labels: Vocabulary | Tags, key: EncoderKey, config: Config) -> np.ndarray:
     """The text tower's vector for each word or tag."""
+    return vectors_by(TextTower(key, cache_folder(config.cache_dir)), labels)
+
+
+def vectors_by(tower: TextTower, labels: Vocabulary | Tags) -> np.ndarray:
     words = [labels.forms[word].lower() for word in labels.ids.values()]
     if isinstance(labels, Tags):  # the tower would run the parts of `sea_lion` together
         words = [" ".join(re.split(r"[_:|/\s]+", tag)) for tag in words]
-    return TextTower(key, cache_folder(config.cache_dir))(list(map(PROMPT.format, words)))
+    return tower(list(map(PROMPT.format, words)))

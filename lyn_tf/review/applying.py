@@ -1,12 +1,14 @@
 """Joins a run to `lyn apply`: its pictures, their answers and, if asked for, its suggestions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
+from lyn_tf.collection.decisions import Decisions
 from lyn_tf.collection.offering import Offering
 from lyn_tf.collection.writing import embedding, writer
 from lyn_tf.collection.writing.journal import TABLE, Journal, Undone
@@ -18,9 +20,13 @@ from lyn_tf.core.console import progress
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Example
+from lyn_tf.review.state import LIKELY
 from lyn_tf.runs import Run
-from lyn_tf.runs.collecting import database_of, note_collection, open_collection
+from lyn_tf.runs.collecting import database_of, open_collection
 from lyn_tf.runs.deleted import deleted_labels
+
+if TYPE_CHECKING:
+    from lyn_tf.tags.suggesting import TagSuggester
 
 TABLE_NAME = "labels.csv"
 _WRITTEN_AT_ONCE = 16
@@ -34,8 +40,9 @@ def plan(
     tell: Callable[[str], None],
     *,
     restores: bool = False,
+    suggestions: Suggestions | None = None,
 ) -> tuple[Collection, Plan]:
-    """Gives the run's collection, and what writing would change.
+    """Gives the run's collection, and what writing would change. Call `check` first.
 
     Args:
         run: whose pictures get labels.
@@ -44,8 +51,8 @@ def plan(
         min_confidence: adds the unreviewed suggestions that reach it.
         tell: gets the sentences that the user should read first.
         restores: writes the labels that are held, too.
+        suggestions: the machine's labels, if they are known already.
     """
-    _check(run, kind, out, min_confidence)
     targets = None if kind == TABLE else Targets(kind, run.config.task, out)
 
     def survey(collection: Collection) -> None:
@@ -53,22 +60,15 @@ def plan(
         collection.survey(more, describes=kind not in (TABLE, TEXT_FILES))
 
     collection = open_collection(run, is_its_own=True, surveys=survey, tell=tell)
-    suggestions = Suggestions()
-    if min_confidence is not None:
+    if not suggestions and (min_confidence is not None or collection.decisions.ever_taken):
         suggestions = _suggestions(run, collection, min_confidence, tell)
         collection.look_again(targets.existing if targets else None)  # Hours may have passed.
         for note in collection.take_notes():
             tell(note)
+    suggestions = suggestions or Suggestions()
     if not targets:
-        return collection, plan_table(collection, out or run.path / TABLE_NAME, suggestions)
+        return collection, plan_table(collection, out or _table_of(run, collection), suggestions)
     return collection, Planner(collection, targets, suggestions, restores=restores).plan()
-
-
-def write(run: Run, collection: Collection, planned: Plan, kind: str) -> list[str]:
-    """Carries out a plan, and moves what fails to its `skipped`. Gives sentences for the user."""
-    notes = writer.write(collection, planned, kind)
-    note_collection(run, collection)
-    return notes
 
 
 def undo(run: Run, kind: str | None, tell: Callable[[str], None]) -> Undone:
@@ -83,16 +83,58 @@ def undo(run: Run, kind: str | None, tell: Callable[[str], None]) -> Undone:
     return writer.undo(collection, kind)
 
 
-def _check(run: Run, kind: str, out: Path | None, min_confidence: float | None) -> None:
+def tag_suggestions(
+    suggester: "TagSuggester",
+    decisions: Decisions,
+    deleted: Mapping[str, set[str]],
+    least: float | None = None,
+) -> Suggestions:
+    """The tags that reach `least`, and the likely pictures of each tag whose rest is taken."""
+    usual, key = decisions.merger(), decisions.key
+    spellings = {key(tag): tag for tag in suggester.tags}
+    ever, taken = (
+        [spellings.get(key(tag), tag) for tag in map(usual, tags)]
+        for tags in (decisions.ever_taken, decisions.taken)
+    )
+    found: list[dict[str, float]] = [{} for _ in suggester.examples]
+    for tag, ranking in ((tag, suggester.ranking(tag)) for tag in taken):
+        for picture, sure in zip(*(part.tolist() for part in ranking or ()), strict=True):
+            found[picture] |= {tag: sure} if sure >= LIKELY else {}
+    if least is not None:
+        is_offered = np.array([tag not in suggester.aside for tag in suggester.tags], bool)
+        for own, row in zip(found, chain.from_iterable(suggester.all_confidences()), strict=False):
+            own |= {
+                suggester.tags[t]: float(row[t])
+                for t in np.flatnonzero(is_offered & (row >= least))
+            }
+    labels = {
+        example.picture: [Label(tag, True, own[tag]) for tag in sorted(own, key=lambda t: -own[t])]
+        for example, own in zip(suggester.examples, found, strict=True)
+    }
+    return Suggestions(labels, ever if least is None else [*ever, *suggester.tags], deleted)
+
+
+def _table_of(run: Run, collection: Collection) -> Path:
+    """One among the pictures would be read as their labels."""
+    if run.exists():
+        return run.path / TABLE_NAME
+    return collection.location.folder / f"{run.task.kind}.csv"
+
+
+def check(run: Run, kind: str, out: Path | None, min_confidence: float | None) -> None:
     """Refuses a mistake before any slow work."""
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise LynError(f"--min-confidence is {min_confidence:g}: give a number from 0 to 1, as 0.8")
+    if min_confidence is not None and not (run.exists() or run.task.is_tagging):
+        raise LynError(
+            f"the machine's captions are written from a run: `lyn train --data {run.path}`"
+        )
     if min_confidence and not (run.task.is_tagging or run.config.gives_confidences):
         raise LynError(
             f"{run.path} gives its {run.task.kind} no confidence: give --min-confidence 0 "
             "to write the best one for each picture that has none"
         )
-    if kind == TABLE:
+    if kind == TABLE and (out or run.exists()):
         check_table(out or run.path / TABLE_NAME, run.config.task)
     elif kind == EMBEDDED and out:
         raise LynError("--to embedded writes inside the pictures: leave out --out")
@@ -103,29 +145,25 @@ def _check(run: Run, kind: str, out: Path | None, min_confidence: float | None) 
 
 
 def _suggestions(
-    run: Run, collection: Collection, least: float, tell: Callable[[str], None]
+    run: Run, collection: Collection, least: float | None, tell: Callable[[str], None]
 ) -> Suggestions:
-    run.require_model()
+    if run.exists():
+        run.require_model()
     import_tensorflow(run.config.onednn)
     deleted = deleted_labels(run, collection.examples)
     if not run.task.is_tagging:
         offering = Offering(collection.decisions)
         wanted = [e for e in collection.examples if offering.is_open(e) and e.name not in deleted]
-        captions = _captions(run, collection, wanted, offering, least)
+        captions = _captions(run, collection, wanted, offering, least or 0)
         if least and (doubted := sum(not own for own in captions.values())):
             tell(f"Pictures whose best caption is less sure than {least:g}, and left: {doubted:,}.")
         return Suggestions(captions)
 
     from lyn_tf.tags.suggesting import TagSuggester
 
-    suggester, found = TagSuggester(run, collection), {}
-    is_offered = np.array([tag not in suggester.aside for tag in suggester.tags])
-    rows = chain.from_iterable(suggester.all_confidences())
-    for example, row in zip(suggester.examples, rows, strict=True):
-        chosen = sorted(np.flatnonzero(is_offered & (row >= least)), key=lambda at: -row[at])
-        found[example.picture] = [Label(suggester.tags[at], True, float(row[at])) for at in chosen]
+    suggester = TagSuggester(run, collection)
     tell(suggester.scale)
-    return Suggestions(found, suggester.tags, deleted)
+    return tag_suggestions(suggester, collection.decisions, deleted, least)
 
 
 def _captions(

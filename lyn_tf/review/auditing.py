@@ -57,13 +57,13 @@ def audit(run: Run | str | os.PathLike[str], **overrides: Any) -> list[Finding]:
     source = encoding.source_of(run)
     published = copy.copy(run)  # fine-tuned blocks have learned the wrong labels too
     published.encoder_weights = None
-    data = encoding.encode(published, source, dataset.examples)
+    data = encoding.encode(published, source, dataset.examples, to_compare=True)
     if not (examples := data.examples):
         raise LynError(f"{whole.source} has no readable image with a label: see `lyn data`")
     vectors = data.features.vectors(range(len(examples)))
 
     check = audit_tags if run.task.is_tagging else audit_captions
-    found = check(examples, vectors, _names(run, source))
+    found = check(examples, vectors, _names(run, source, vectors.shape[1]))
     if run.task.is_tagging and not run.config.keep_case:
         found += _merged_spellings(run, dataset)
     contents, points = [example.content for example in examples], centered(vectors)
@@ -107,14 +107,15 @@ def _meant_tags(run: Run, dataset: Dataset) -> set[str]:
     return {tag for tag, why in pairs if why == PERSON or (why and counts[tag] > MOST_REPEATED)}
 
 
-def _names(run: Run, source: "EncoderSource | None") -> Names:
+def _names(run: Run, source: "EncoderSource | None", width: int) -> Names:
     """Of a caption's words, only those of the run's vocabulary are worth the text tower's time."""
     from lyn_tf.pretrained.text_tower import has_text_tower
     from lyn_tf.pretrained.word_vectors import word_vectors
 
     def names(terms: Sequence[str]) -> np.ndarray:
-        vectors = np.zeros((len(terms), run.description.width), np.float32)
-        known = [at for at, t in enumerate(terms) if run.task.is_tagging or t in run.vocabulary.ids]
+        vectors = np.zeros((len(terms), width), np.float32)
+        takes_all = run.task.is_tagging or not run.exists()
+        known = [at for at, term in enumerate(terms) if takes_all or term in run.vocabulary.ids]
         if known and source and has_text_tower(source.key):
             vectors[known] = word_vectors(Tags([terms[at] for at in known]), source.key, run.config)
         return vectors

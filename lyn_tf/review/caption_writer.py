@@ -9,13 +9,16 @@ from lyn_tf.collection.collection import Collection
 from lyn_tf.core.files import cache_folder
 from lyn_tf.methods import method_module
 from lyn_tf.methods.prediction import Prediction
-from lyn_tf.methods.protocol import GoesByName
+from lyn_tf.methods.protocol import GoesByName, Predictor
 from lyn_tf.methods.training_index import load_projection
 from lyn_tf.pretrained import encoding
+from lyn_tf.pretrained.extraction import Encoded
+from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.review.coverage import Coverage
 from lyn_tf.review.kept_lists import KeptLists
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import capped
+from lyn_tf.tags.linear.ops import unit
 
 _EMBEDDED_AT_ONCE = 4096
 
@@ -23,26 +26,43 @@ _EMBEDDED_AT_ONCE = 4096
 class CaptionWriter:
     """Pictures are places in `examples`, and are compared in r(·)'s space.
 
+    Args:
+        run: whose model writes.
+        collection: the pictures.
+        compared: takes their place, with the vectors of another run, by which they are compared.
+        earlier: a writer of the same run, whose model is not loaded again.
+
     Attributes:
         written: the lists that are known so far, also from earlier commands.
         gives_confidences: whether those lists have any.
     """
 
-    def __init__(self, run: Run, collection: Collection) -> None:
-        dataset, shipped = capped(collection.dataset, run.config), run.shipped()
-        source = encoding.source_of(run)
-        encoded = encoding.encode_collection(run, source, dataset)
+    def __init__(
+        self,
+        run: Run,
+        collection: Collection,
+        compared: Encoded | None = None,
+        earlier: "CaptionWriter | None" = None,
+    ) -> None:
+        self.run, shipped, self._cache = run, run.shipped(), cache_folder(run.config.cache_dir)
+        self._source: EncoderSource | None = earlier._source if earlier else encoding.source_of(run)
+        self._predictor: Predictor = (
+            earlier._predictor if earlier else method_module(shipped.config).load(shipped)
+        )
+        encoded = compared or encoding.encode_collection(
+            run, self._source, capped(collection.dataset, run.config)
+        )
         self.examples, self._features = encoded.examples, encoded.features
-        self._predictor = method_module(shipped.config).load(shipped)
         self.gives_confidences = run.config.gives_confidences
 
         # A vision-language model takes seconds a picture, so it sees only those that are asked for.
-        is_slow, self._cache = run.config.reads_tokens, cache_folder(run.config.cache_dir)
-        self._tokens = encoding.as_trained(run, source) if source and is_slow else None
+        is_slow = run.config.reads_tokens
+        self._tokens = encoding.as_trained(run, self._source) if self._source and is_slow else None
         self._kept = KeptLists(shipped) if is_slow else None
         self.written = self._kept.of(self.examples) if self._kept else {}
 
-        embed, chunks = load_projection(shipped), self._features.chunks(_EMBEDDED_AT_ONCE)
+        embed = unit if compared else load_projection(shipped)
+        chunks = self._features.chunks(_EMBEDDED_AT_ONCE)
         self._vectors = np.concatenate([embed(self._features.vectors(part)) for part in chunks])
         labelled = [place for place, example in enumerate(self.examples) if example.annotations]
         self._coverage = Coverage(self._vectors, labelled)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.offering import Offering
-from lyn_tf.core.console import say
 from lyn_tf.methods.prediction import Prediction
 from lyn_tf.review.state import LIKELY, NEIGHBORS, Json, Review, Suggestion
 
@@ -25,24 +25,21 @@ class CaptionReview(Review):
         super().__init__(collection, model.examples)
         self._model, self._writer = model, ThreadPoolExecutor(1)
         self._lists: dict[int, Future[list[Prediction]]] = {}
-        self._done = {picture for picture in self.order if self.labels(picture)}
+        self.is_done[[self.places[e.content] for e in self.examples if e.annotations]] = True
         self.refresh()
-        self.prefetch(self.order[:1])  # The first list takes longest, since it builds the graph.
 
     def prefetch(self, pictures: Sequence[int]) -> None:
         """Drops the lists that were not begun, so that the first of `pictures` waits least."""
         self._lists = {p: future for p, future in self._lists.items() if not future.cancel()}
-        undone = (picture for picture in self.order if picture not in self._done)
-        for picture in (*pictures, *islice(undone, AHEAD * self._model.gives_confidences)):
+        undone = self.order[~self.is_done[self.order]][: AHEAD * self._model.gives_confidences]
+        for picture in (*pictures, *undone.tolist()):
             if picture not in self._lists and picture not in self._model.written:
                 self._lists[picture] = self._writer.submit(self._model.write, [picture])
 
     def close(self) -> None:
-        if any(future.running() for future in self._lists.values()):
-            say("Stopping, once the captions that are being written are done.")
-        self._writer.shutdown(cancel_futures=True)
+        self._writer.shutdown(wait=False, cancel_futures=True)
 
-    def suggestions(self, picture: int) -> list[Suggestion] | None:
+    def suggestions(self, picture: int, asked: str = "") -> list[Suggestion] | None:
         if found := self._model.written.get(picture):
             return _offered(found, Offering(self._decisions))[:SHOWN]
         if not self._lists[picture].done():
@@ -53,9 +50,9 @@ class CaptionReview(Review):
         """First the pictures whose best caption is probably wrong, and then the most unusual."""
         known = self._best_captions()
         doubtful = sorted((p for p in known if known[p][0] < LIKELY), key=known.__getitem__)
-        unusual = self._model.worth_asking(sorted(self._done), count)
+        unusual = self._model.worth_asking(np.flatnonzero(self.is_done).tolist(), count)
         firsts = (self.places[self.examples[picture].content] for picture in unusual)
-        pictures = [p for p in dict.fromkeys([*doubtful, *firsts]) if p not in self._done][:count]
+        pictures = [p for p in dict.fromkeys([*doubtful, *firsts]) if not self.is_done[p]][:count]
         return [
             self.card(p, reason=f"{int(100 * known[p][0])}% sure: {known[p][1]}")
             if p in known
@@ -63,11 +60,9 @@ class CaptionReview(Review):
             for p in pictures
         ]
 
-    def is_done(self, picture: int) -> bool:
-        return picture in self._done
-
     def progress(self) -> Json:
-        return {"done": len(self._done), "left": len(self.order) - len(self._done)}
+        done = int(self.is_done.sum())
+        return {"done": done, "left": len(self.order) - done}
 
     def _best_captions(self) -> dict[int, tuple[float, str]]:
         """With their confidences, for the pictures whose lists have been written."""
@@ -80,7 +75,8 @@ class CaptionReview(Review):
         }
 
     def _on_answers_changed(self, pictures: set[int]) -> None:
-        self._done = self._done - pictures | {p for p in pictures if self.labels(p)}
+        for picture in pictures:
+            self.is_done[picture] = bool(self.labels(picture))
 
     def _neighbors(self, picture: int, label: str | None) -> list[int]:
         return self._model.neighbors(picture, NEIGHBORS)

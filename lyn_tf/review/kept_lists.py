@@ -23,8 +23,8 @@ class KeptLists:
 
     def of(self, examples: Sequence[Example]) -> dict[int, Prediction]:
         """The lists that it has, by their places in `examples`."""
-        found = {}
-        for place, example in enumerate(examples):
+        found, names = {}, {path.name for path in self._folder.glob("*.json")}
+        for place, example in ((n, e) for n, e in enumerate(examples) if _name(e) in names):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 saved = json.loads((self._folder / _name(example)).read_bytes())
                 labels, scores, confidences = (tuple(saved[name]) for name in _FIELDS)

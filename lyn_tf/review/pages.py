@@ -1,146 +1,183 @@
-"""The web application: one page, and the JSON that its scripts ask for."""
+"""The web application: one page for each task, and the JSON that its scripts ask for.
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
+The first task's page is at `/`, and another's at `/KIND/`, with the same routes below each.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import Any
 
-from flask import Flask, abort, render_template, request
+from flask import Blueprint, Flask, abort, render_template, request
 from werkzeug.wrappers import Response
 
 from lyn_tf.collection.decisions import ON_THE_PAGE, Entry, check_label
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.web import Access, guarded_application
+from lyn_tf.data import Example
+from lyn_tf.data.meaning import folded
+from lyn_tf.data.tasks import Task
 from lyn_tf.evaluation.reports.pictures import thumbnail
 from lyn_tf.review.audit.finding import Finding
-from lyn_tf.review.state import LIKELY, Json, Review
-from lyn_tf.review.tags import TagReview
+from lyn_tf.review.desk import Desk, sentence
+from lyn_tf.review.queries import check_query
+from lyn_tf.review.state import Json, Review
+from lyn_tf.review.tags import BEST, GRIDS, TagReview
+from lyn_tf.review.writing_page import writing_routes
 
 SIDES = {"small": 360, "large": 1400}
 MOST_CARDS = 5000
 
 
-def application(
-    review: Review,
-    access: Access,
-    *,
-    title: str,
-    noun: str,
-    audit: Callable[[], Sequence[Finding]],
-) -> Flask:
-    """Builds the page.
-
-    Args:
-        review: the pictures, suggestions and answers.
-        access: who may open the page.
-        title: the run's name.
-        noun: what the task calls a label.
-        audit: lists the probable mistakes. It is called once, when the user first asks.
-    """
+def application(desk: Desk, access: Access) -> Flask:
     app = guarded_application(__name__, access)
-    findings, auditing = cache(audit), threading.Lock()
+    links = {task.kind: f"/{task.kind}/" if n else "/" for n, task in enumerate(desk.tasks)}
+    for task in desk.tasks:
+        routes = _routes(desk, task, links)
+        routes.register_blueprint(writing_routes(desk))
+        app.register_blueprint(routes, url_prefix=links[task.kind])
+    return app
+
+
+def _routes(desk: Desk, task: Task, links: dict[str, str]) -> Blueprint:
+    routes = Blueprint(task.name, __name__)
+
+    def ready() -> Review:
+        if not (review := desk.reviews.get(task.name)):
+            abort(503, "The pictures are still being read.")
+        return review
 
     @contextmanager
-    def current() -> Iterator[None]:
-        with review.lock:
-            review.refresh()
-            yield
+    def current() -> Iterator[Review]:
+        with desk.lock:
+            (review := ready()).refresh()
+            yield review
 
-    def picture_of(content: str) -> int:
-        with suppress(ValueError, KeyError):
-            return review.places[bytes.fromhex(content)]
-        abort(404, "This picture is no longer in the collection.")
-
-    @app.get("/")
+    @routes.get("/")
     def page() -> str:
-        tagging = isinstance(review, TagReview)
-        return render_template("review.html", title=title, noun=noun, tagging=tagging)
+        shown = {"title": desk.title, "links": links, "writes": bool(desk.runs)}
+        return render_template("review.html", **shown, task=task, noun=task.label)
 
-    @app.get("/summary")
+    @routes.get("/status")
+    def status() -> Json:
+        return desk.status_of(task)
+
+    @routes.get("/summary")
     def summary() -> Json:
-        with current():
+        with current() as review:
             return review.summary()
 
-    @app.post("/record")
+    @routes.post("/record")
     def record() -> Json:
         with _malformed():
             sent = request.get_json()
             key = _key(sent)
             entries, rest = ([_entry(each) for each in sent[part]] for part in ("entries", "rest"))
-        with current():
+        with current() as review:
             kept = review.record(key, entries, rest)
             return review.summary() | {"kept": kept}
 
-    @app.post("/undo")
+    @routes.post("/undo")
     def undo() -> Json:
         with _malformed():
             key = _key(request.get_json())
-        with current():
+        with current() as review:
             review.undo(key)
             return review.summary()
 
-    @app.post("/answers")
+    @routes.post("/answers")
     def answers() -> list[bool | None]:
         """What is in force for each card that the page is showing."""
         with _malformed():
             asked = [(bytes.fromhex(content), str(label)) for content, label in request.get_json()]
-        with current():
+        with current() as review:
             return [review.answer(content, label) for content, label in asked]
 
-    @app.get("/picture")
+    @routes.get("/picture")
     def picture() -> Json:
         given = request.args
-        start = picture_of(given["content"]) if given.get("content") else None
-        with current():
-            step = given.get("step", 0, type=int)
-            return review.step(start, step, given.get("search", ""), given.get("show", ""))
+        step, to_open = given.get("step", 0, type=int), bool(given.get("open"))
+        search, show, label = (given.get(name, "") for name in ("search", "show", "label"))
+        with current() as review:
+            start = _picture_of(review, given["content"]) if given.get("content") else None
+            return review.step(start, step, search, show, label, to_open=to_open)
 
-    @app.get("/neighbors")
+    @routes.get("/neighbors")
     def neighbors() -> list[Json]:
-        with current():
-            return review.neighbors(picture_of(request.args["content"]), request.args.get("label"))
+        with current() as review:
+            picture = _picture_of(review, request.args["content"])
+            return review.neighbors(picture, request.args.get("label"))
 
-    @app.get("/worth-asking")
+    @routes.get("/worth-asking")
     def worth_asking() -> list[Json]:
         count, skip = _window()
-        with current():
+        with current() as review:
             return review.worth_asking(skip + count)[skip:]
 
-    @app.get("/findings")
-    def found() -> Json:
-        with auditing:
-            try:
-                listed = findings()
-            except LynError as error:
-                return {"cards": [], "problem": str(error)}
-        with current():
+    @routes.get("/findings")
+    def findings() -> Json:
+        try:
+            listed = desk.findings(task)
+        except LynError as error:
+            return {"cards": [], "problem": sentence(error)}
+        with current() as review:
             return {"cards": _open_findings(review, listed)[:MOST_CARDS]}
 
-    @app.get(f"/pictures/<any({', '.join(SIDES)}):size>/<content>")
+    @routes.get("/search")
+    def search() -> Json:
+        (count, skip), text, review = _window(), request.args.get("text", ""), ready()
+        like = _example_of(review, request.args["like"]) if request.args.get("like") else None
+        try:
+            check_query(text, bool(like))
+            found = desk.find(text, like, skip + count)[skip:]
+        except LynError as error:
+            return {"cards": [], "problem": sentence(error)}
+        with current() as review:
+            places = (review.places.get(example.content) for example, _ in found)
+            return {"cards": [review.card(place) for place in places if place is not None]}
+
+    @routes.get(f"/pictures/<any({', '.join(SIDES)}):size>/<content>")
     def pixels(size: str, content: str) -> Response:
-        example = review.examples[picture_of(content)]
-        data = thumbnail(example, SIDES[size], 82)
-        if data is None:
+        review = ready()
+        made = (thumbnail(e, SIDES[size], 82) for e in review.files(_picture_of(review, content)))
+        if not (data := next(filter(None, made), None)):
             abort(404, "This picture cannot be read.")
         # The address holds the picture's hash, so what it shows never changes.
         headers = {"Cache-Control": "private, max-age=86400, immutable"}
         return Response(data, mimetype="image/webp", headers=headers)
 
-    if isinstance(review, TagReview):
+    if task.is_tagging:
 
-        @app.get("/by-tag")
-        def by_tag() -> list[Json]:
-            least = 0 if request.args.get("unlikely") else LIKELY
-            with current():
-                return review.by_tag(request.args["label"], *_window(), least)
+        @routes.get("/by-tag")
+        def by_tag() -> Json:
+            if (which := request.args.get("which", BEST)) not in GRIDS:
+                abort(400, "There is no such grid. Load the page again.")
+            with current() as review:
+                assert isinstance(review, TagReview)
+                return review.by_tag(request.args["label"], which, *_window())
 
-        @app.post("/retrain")
-        def retrain() -> Json:
-            review.retrain()
-            return summary()
+        @routes.get("/proposals")
+        def proposals() -> list[Json]:
+            found = desk.proposals()
+            with current() as review:
+                assert isinstance(review, TagReview)
+                known = set(map(folded, [*review.tags, *review.never]))
+                return [
+                    review.card(review.places[example.content], label)
+                    for label, example in found
+                    if folded(label) not in known and example.content in review.places
+                ]
 
-    return app
+    return routes
+
+
+def _picture_of(review: Review, content: str) -> int:
+    with suppress(ValueError, KeyError):
+        return review.places[bytes.fromhex(content)]
+    abort(404, "This picture is no longer in the collection.")
+
+
+def _example_of(review: Review, content: str) -> Example:
+    return review.examples[_picture_of(review, content)]
 
 
 def _open_findings(review: Review, findings: Sequence[Finding]) -> list[Json]:
@@ -182,11 +219,11 @@ def _key(sent: Any) -> str:
 def _entry(sent: Any) -> Entry:
     """The picture need not be in the collection: it may have left since the page showed it."""
     kind, value, how = sent["kind"], sent["value"], sent.get("how", ON_THE_PAGE[1])
-    is_known = kind in ("answer", "complete", "never", "same") and how in ON_THE_PAGE
+    is_known = kind in ("answer", "complete", "never", "same", "rest") and how in ON_THE_PAGE
     if not (is_known and isinstance(value, bool | None)):
         raise ValueError
     label = "" if kind == "complete" else check_label(sent["label"], "This text")
-    if kind == "never":
+    if kind in ("never", "rest"):
         return Entry(kind, label=label, value=value, how=how)
     if kind == "same":
         return Entry(kind, b"", check_label(sent["image"], "This text"), label, value, how)

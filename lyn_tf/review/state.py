@@ -1,22 +1,24 @@
 """A run's pictures with the user's answers laid over them: what the page shows for any task."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.decisions import Entry
 from lyn_tf.core.console import say
 from lyn_tf.data import Example
-from lyn_tf.data.meaning import folded
+from lyn_tf.data.meaning import folded, spaced
 
 NEIGHBORS = 4
 LIKELY = 0.5  # a confidence
 
 Json = dict[str, Any]
+_BACKGROUND = ThreadPoolExecutor(1)
 
 
 class Suggestion(NamedTuple):
@@ -29,46 +31,42 @@ class Review(ABC):
 
     A picture is a place in `examples`. Of several files of one picture, the first stands for all,
     and `places` finds it by any of their hashes. The answers are a copy of the collection's, which
-    `refresh` brings up to date, so other processes may answer too. Hold `lock` to use any of this
-    from several threads.
+    `refresh` brings up to date, so other processes may answer too. Only one thread may use it at
+    a time.
     """
 
     def __init__(self, collection: Collection, examples: Sequence[Example]) -> None:
-        self.lock = threading.RLock()
-        self.examples = examples
+        self.collection, self.examples = collection, examples
         self.places: dict[bytes, int] = {}
-        self.known: dict[int, dict[str, bool]] = defaultdict(dict)  # what the data itself says
-        self.answers: dict[int, dict[str, bool]] = defaultdict(dict)
+        self.answers: dict[int, dict[str, bool]] = {}
         self.complete: set[int] = set()
         self.never: set[str] = set()
-        self._collection, self._decisions = collection, collection.new_decisions()
-        self._unread, self._background = set(self._decisions.pictures), ThreadPoolExecutor(1)
-        self._spellings: dict[str, str] = {}
         self.answer_count = 0
-        self._searched: dict[int, str] = defaultdict(str)
+        self._decisions = collection.new_decisions()
+        self._unread, self._spellings = set(self._decisions.pictures), dict[str, str]()
+        self._copies: dict[int, list[int]] = defaultdict(list)
+        firsts = list[int]()
         for place, example in enumerate(examples):
             picture = self.places[example.content] = self.places.setdefault(example.picture, place)
-            self.learn_spellings(example.annotations)
-            self.known[picture] |= dict.fromkeys(example.absent, False)
-            self.known[picture] |= dict.fromkeys(example.annotations, True)
-            self._searched[picture] += folded("\0".join([example.name, *example.annotations, ""]))
+            (firsts if picture == place else self._copies[picture]).append(place)
+        self.learn_spellings(dict.fromkeys(x for example in examples for x in example.annotations))
         # Pictures without labels need the user most, so they come first.
-        self.order = sorted(
-            set(self.places.values()), key=lambda p: (any(self.known[p].values()), examples[p].name)
-        )
-        self._ranks = {picture: rank for rank, picture in enumerate(self.order)}
+        firsts.sort(key=lambda p: (bool(examples[p].annotations), examples[p].name))
+        self.order, self._ranks = np.array(firsts, np.intp), np.zeros(len(examples), np.intp)
+        self._ranks[self.order] = np.arange(len(firsts))
+        self.is_done = np.zeros(len(examples), bool)  # whether a picture needs no more answers
+        self._found = "", self.order  # the last phrase, and the pictures whose files hold it
 
     @abstractmethod
-    def suggestions(self, picture: int) -> list[Suggestion] | None:
-        """What the model says of a picture, the best first. None while it is being computed."""
+    def suggestions(self, picture: int, asked: str = "") -> list[Suggestion] | None:
+        """What the model says of a picture, the best first. None while it is being computed.
+
+        The label `asked` is among them if the picture could be offered it.
+        """
 
     @abstractmethod
     def worth_asking(self, count: int) -> list[Json]:
         """Cards for the open questions whose answers would teach the model most."""
-
-    @abstractmethod
-    def is_done(self, picture: int) -> bool:
-        """Whether a picture needs no more answers."""
 
     @abstractmethod
     def progress(self) -> Json:
@@ -98,7 +96,7 @@ class Review(ABC):
         changed = {self.places[each] for each in touched if each in self.places}
         for picture in changed:
             of_picture = self._decisions.of(self.examples[picture].picture)
-            self.answer_count += len(of_picture.answers) - len(self.answers[picture])
+            self.answer_count += len(of_picture.answers) - len(self.answers.get(picture, ()))
             self.answers[picture] = {
                 self._spellings.get(key, entry.label): bool(entry.value)
                 for key, entry in of_picture.answers.items()
@@ -126,9 +124,9 @@ class Review(ABC):
             e._replace(picture=shown[e.picture].picture) if e.picture in shown else e
             for e in stated
         ]
-        self._collection.record(stated, key)
-        self._background.submit(self._collection.remember, list(shown.values()))
-        for note in self._collection.take_notes():
+        self.collection.record(stated, key)
+        _BACKGROUND.submit(self.collection.remember, list(shown.values()))
+        for note in self.collection.take_notes():
             say(note)
         self.refresh()
         return sum(value not in (None, e.value) for e, value in zip(rest, earlier, strict=True))
@@ -138,11 +136,26 @@ class Review(ABC):
         self.refresh()
 
     def answer(self, content: bytes, label: str) -> bool | None:
-        return self.answers[self.places[content]].get(label) if content in self.places else None
+        answers = (
+            self._decisions.of(self.examples[self.places[content]].picture).answers
+            if content in self.places
+            else {}
+        )
+        entry = answers.get(self._decisions.key(label))
+        return entry.value if entry else None
+
+    def files(self, picture: int) -> list[Example]:
+        return [self.examples[place] for place in (picture, *self._copies.get(picture, ()))]
+
+    def known(self, picture: int) -> dict[str, bool]:
+        """What the data itself says."""
+        files = self.files(picture)
+        absent = dict.fromkeys((label for e in files for label in e.absent), False)
+        return absent | dict.fromkeys((label for e in files for label in e.annotations), True)
 
     def labels(self, picture: int) -> list[str]:
         """The labels that are true of a picture, by the data or by an answer."""
-        said = self.known[picture] | self.answers[picture]
+        said = self.known(picture) | self.answers.get(picture, {})
         return [label for label, is_true in said.items() if is_true]
 
     def summary(self) -> Json:
@@ -152,58 +165,73 @@ class Review(ABC):
         """A picture as the page names it, with a label and its answer if there is one."""
         example = self.examples[picture]
         named = {"content": example.content.hex(), "image": example.name}
-        return named | {"label": label, "value": self.answers[picture].get(label or "")} | more
+        return named | {"label": label, "value": self.answer(example.content, label or "")} | more
 
     def neighbors(self, picture: int, label: str | None) -> list[Json]:
         found = [self.places[self.examples[n].content] for n in self._neighbors(picture, label)]
         return [self.card(other, labels=self.labels(other)) for other in dict.fromkeys(found)]
 
-    def step(self, start: int | None, step: int, search: str, show: str) -> Json:
+    def step(
+        self,
+        start: int | None,
+        step: int,
+        search: str,
+        show: str,
+        asked: str = "",
+        *,
+        to_open: bool = False,
+    ) -> Json:
         """The page of the picture that is `step` (-1, 0 or 1) from `start`, among those that match.
 
-        With no `start`, it is the first that matches and is not done. A step past either end
-        stays at `start`, which need not match any longer.
+        With no `start`, it is the first that matches and is not done. `to_open` passes over those
+        that are done too. A step past either end stays at `start`, which need not match any longer.
+        `asked` is as `suggestions` takes it.
         """
-        matching = list(self._matching(search, show))
+        matching = self._matching(search, show)
+        undone = matching[~self.is_done[matching]]
         if start is None:
-            start = next((p for p in matching if not self.is_done(p)), next(iter(matching), None))
-            if start is None:
+            if not len(matching):
                 return {"total": 0}
-        rank = self._ranks[start]
-        if step > 0:
-            start = next((p for p in matching if self._ranks[p] > rank), start)
-        elif step < 0:
-            start = next((p for p in reversed(matching) if self._ranks[p] < rank), start)
-        rank = self._ranks[start]
-        later = [picture for picture in matching if self._ranks[picture] > rank]
-        self.prefetch([start, *later[:3]])
-        return self._page(start) | {
+            start = int([*undone[:1], matching[0]][0])
+        stops, rank = undone if to_open else matching, self._ranks[start]
+        beyond = stops[step * (self._ranks[stops] - rank) > 0]
+        start = int(beyond[0 if step > 0 else -1]) if len(beyond) else start
+        ranks, rank = self._ranks[matching], self._ranks[start]
+        later = matching[ranks > rank]
+        self.prefetch([start, *later[:3].tolist()])
+        return self._page(start, asked) | {
             "total": len(matching),
             "after": len(later),
-            "before": len(matching) - len(later) - (start in matching),
-            "next": [self.card(picture) for picture in later[:1]],
+            "before": int((ranks < rank).sum()),
+            "next": [self.card(picture) for picture in later[:1].tolist()],
         }
 
     def _unwanted(self) -> set[str]:
         return {self._spellings.get(self._decisions.key(x), x) for x in self._decisions.never}
 
-    def _matching(self, search: str, show: str) -> Iterable[int]:
+    def _matching(self, search: str, show: str) -> np.ndarray:
         """The pictures that `show` keeps and whose name or a label holds the phrase `search`."""
         pictures, phrase = self.order, folded(search)
+        if phrase and self._found[0] != phrase:
+            holders = [
+                self.places[example.content]
+                for example in self.examples
+                if phrase in spaced("\0".join([example.name, *example.annotations])).casefold()
+            ]
+            self._found = phrase, np.array(holders, int)
         if phrase:
             labels = {label for answers in self.answers.values() for label in answers}
             hits = {label for label in labels if phrase in folded(label)}
-            found = {p for p, said in self.answers.items() if said and any(map(said.get, hits))}
-            pictures = [p for p in pictures if p in found or phrase in self._searched[p]]
-        if show == "open":
-            return (p for p in pictures if not self.is_done(p))
+            found = [p for p, said in self.answers.items() if any(map(said.get, hits))]
+            pictures = pictures[np.isin(pictures, [*found, *self._found[1]])]
         if show == "answered":
-            return (p for p in pictures if self.answers.get(p) or p in self.complete)
-        return pictures
+            answered = [picture for picture, said in self.answers.items() if said]
+            return pictures[np.isin(pictures, [*answered, *self.complete])]
+        return pictures[~self.is_done[pictures]] if show == "open" else pictures
 
-    def _page(self, picture: int) -> Json:
-        known, answers = self.known[picture], self.answers[picture]
-        suggestions = self.suggestions(picture)
+    def _page(self, picture: int, asked: str) -> Json:
+        known, answers = self.known(picture), self.answers.get(picture, {})
+        suggestions = self.suggestions(picture, asked)
         suggested = {label: c for label, c in suggestions or () if label not in known}
         own = [label for label, is_true in known.items() if is_true]
         added = [label for label in answers if label not in suggested and label not in own]

@@ -20,6 +20,7 @@ from lyn_tf.data.tasks import TASKS
 COLUMNS = ("image", "label", "decision")
 # These stand for the never-suggest list, for a picture whose tags are complete, and for a merge.
 ANY_PICTURE, OTHER_TAGS, SAME_AS = "(any picture)", "(any other tag)", "(same as {})"
+LIKELY_PICTURES = "(the likely pictures)"  # for a tag whose rest is taken
 _SAME_AS = re.compile(r"\(\s*same\s+as\s+(.+?)\s*\)", re.IGNORECASE | re.DOTALL)
 
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n"  # The mark tells Excel that the file is UTF-8.
@@ -57,10 +58,12 @@ def export_answers(decisions: Decisions, path: Path, examples: Iterable[Example]
         if picture in names and image not in names[picture]:
             image = names[picture][0]
         cells = (
-            {"never": ANY_PICTURE, "same": SAME_AS.format(image)}.get(kind, image),
+            {"never": ANY_PICTURE, "same": SAME_AS.format(image), "rest": LIKELY_PICTURES}.get(
+                kind, image
+            ),
             OTHER_TAGS if kind == "complete" else label,
         )
-        decision = "accept" if value == (kind in ("answer", "same")) else "reject"
+        decision = "accept" if value == (kind in ("answer", "same", "rest")) else "reject"
         rows.append([*(f"'{cell}" if _GUARDED.match(cell) else cell for cell in cells), decision])
     write_text(path, _HEADER + csv_text(rows))
     return len(rows)
@@ -212,6 +215,8 @@ def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Ent
     """None if there is no such picture."""
     if folded(row.image) == ANY_PICTURE:
         return Entry("never", label=spellings.of(b"", row.label), value=not row.accepted)
+    if spellings.is_tagging and folded(row.image) == LIKELY_PICTURES:
+        return Entry("rest", label=spellings.of(b"", row.label), value=row.accepted)
     if spellings.is_tagging and (same := _SAME_AS.fullmatch(row.image)):
         usual, label = (spellings.of(b"", tag) for tag in (same[1], row.label))
         return Entry("same", b"", usual, label, row.accepted)

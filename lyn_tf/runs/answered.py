@@ -72,14 +72,15 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
     pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)
     if not (dataset.has_splits or run.config.needs_labels):
         pool = _with_one_to_validate(pool, set(splits))
+    usual = decisions.merger()
+    wanted = {spell(spell_new(usual(tag))) for tag in decisions.wanted}
     if decisions.same:
-        usual = decisions.merger()
         pool = [renamed(e, lambda tag: spell(spell_new(usual(tag)))) for e in pool]
     return dataclasses.replace(
         dataset,
         examples=tuple(example for example in pool if example.annotations),
         unlabelled=tuple(example for example in pool if not example.annotations),
-        wanted=tuple(sorted(map(folded, decisions.wanted))),
+        wanted=tuple(sorted(wanted, key=folded)),
     )
 
 

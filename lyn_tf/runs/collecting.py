@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from lyn_tf.collection import joining, location, migration
@@ -18,6 +19,7 @@ from lyn_tf.core.settings_files import is_named_set, paths_in
 from lyn_tf.runs import KnownCollection, Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.inputs import of_the_task
+from lyn_tf.runs.of_folder import FolderRun
 
 
 def open_collection(
@@ -45,7 +47,8 @@ def open_collection(
             )
     asked, cache = _whereabouts(run), cache_folder(config.cache_dir)
     needs_pictures = bool(surveys or is_its_own or (known and known.existed))
-    collection = Collection.read(asked, config, cache, needs_pictures=needs_pictures)
+    read = partial(Collection.read, asked, cache=cache, needs_pictures=needs_pictures)
+    collection = run.read_with(read) if isinstance(run, FolderRun) else read(config)
     of_the_task(collection.as_read, config)
     if known and known.is_chosen and collection.location.folder == Path(known.folder):
         _require(run, known)
@@ -70,6 +73,11 @@ def open_collection(
     if is_its_own and not is_lost:
         note_collection(run, collection)
     return collection
+
+
+def read_collection(run: Run, tell: Callable[[str], None] = say) -> Collection:
+    """As `open_collection` does for the run's own data, but no picture is identified yet."""
+    return open_collection(run, is_its_own=True, surveys=lambda collection: None, tell=tell)
 
 
 def note_collection(run: Run, collection: Collection) -> None:

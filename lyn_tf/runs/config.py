@@ -346,6 +346,14 @@ class Config(MethodOptions, Reading):
         return self.decoder == VLM_DECODER and not self.task_entry.is_tagging
 
     @property
+    def sees_regions(self) -> bool:
+        """Whether the model may use more of the encoder's output than one vector a picture."""
+        sees_one = self.reads_tokens or (
+            self.task_entry.is_tagging and not self.method_entry.module
+        )
+        return bool(self.fine_tune_blocks or not sees_one)
+
+    @property
     def leaves_room_for_tokens(self) -> bool:
         """Whether the decoder is still open, and nothing that was asked rules out that model."""
         method = self.method_entry
@@ -369,7 +377,10 @@ class Config(MethodOptions, Reading):
 
     @property
     def needs_labels(self) -> bool:
-        """A vision-language model writes captions without having seen one."""
+        """A vision-language model writes captions without having seen one. A tagger can go by
+        the tags' names, and by answers."""
+        if self.task_entry.is_tagging:
+            return bool(self.method_entry.module) or self.tagger == MLP
         return not (
             (self.reads_tokens or self.leaves_room_for_tokens) and self.task == CAPTIONS.name
         )

@@ -10,6 +10,8 @@ from lyn_tf.runs import Run
 
 def deleted_labels(run: Run, examples: Sequence[Example]) -> dict[str, set[str]]:
     """What a person deleted before there was a collection to notice it, or from a table."""
+    if not run.exists():
+        return {}
     now, found = {e.name: set(map(folded, e.annotations)) for e in examples}, defaultdict(set)
     for update in (Run(run.path, update=number) for number in range(run.newest_update() + 1)):
         model = final if (final := Run(update.final)).has_training_set() else update

@@ -3,9 +3,11 @@
 import dataclasses
 import re
 from collections.abc import Container, Sequence
+from dataclasses import fields
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import SPLITS, Dataset, Example
+from lyn_tf.data.reading import Reading
 from lyn_tf.data.selection import draw, select
 from lyn_tf.data.sources import read
 from lyn_tf.runs.config import Config
@@ -74,7 +76,12 @@ def for_training(dataset: Dataset, config: Config) -> Dataset:
 
 def is_too_few(dataset: Dataset, config: Config) -> bool:
     """Whether a model that can do without training has too little to learn from."""
-    return not (config.needs_labels or config.init_from) and learnable(dataset) < FEWEST_LEARNED
+    if config.needs_labels or config.init_from:
+        return False
+    if config.task_entry.is_tagging:
+        has_names = bool(config.extra_tags or dataset.wanted)
+        return has_names and not (dataset.split("train") and dataset.split("val"))
+    return learnable(dataset) < FEWEST_LEARNED
 
 
 def learnable(dataset: Dataset) -> int:
@@ -91,7 +98,9 @@ def validating(examples: Sequence[Example], config: Config) -> list[Example]:
     return [example for example in examples if example.name in names]
 
 
-def require_training_data(dataset: Dataset) -> None:
+def require_training_data(dataset: Dataset, config: Config) -> None:
+    if not (dataset.examples or config.needs_labels):  # The readers know best why there are none.
+        read(config.data, Reading(**{f.name: getattr(config, f.name) for f in fields(Reading)}))
     count = len(dataset.split("train"))
     if dataset.hashed and count > 1 and not dataset.split("val"):
         raise LynError(

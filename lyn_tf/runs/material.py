@@ -29,7 +29,7 @@ class Material:
     def as_it_is_now(cls, run: Run, collection: Collection, decisions: Decisions) -> Self:
         """For a trained run, whose spellings and splits stay."""
         whole = collection.dataset
-        if run.config.ignores_case:
+        if run.config.ignores_case and run.exists():
             whole = respelled(whole, run.shipped().tags.forms)
         return cls(run, with_contents(with_remembered_splits(run, whole), run), decisions)
 

@@ -4,14 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lyn_tf.collection.decisions import Decisions
+from lyn_tf.core.files import cache_folder
 from lyn_tf.data.text import Tags
 from lyn_tf.pretrained import encoding
-from lyn_tf.pretrained.text_tower import has_text_tower
-from lyn_tf.pretrained.word_vectors import word_vectors
+from lyn_tf.pretrained.source import EncoderSource
+from lyn_tf.pretrained.word_vectors import vectors_by
 from lyn_tf.runs import Run
 from lyn_tf.runs.holding_out import identified, was_given
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.labels import with_extra_tags, with_names
 from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.tags.linear.training import chosen_trial, learner_of, tagger_of
 from lyn_tf.tags.linear.trials import trials_of
@@ -21,34 +24,48 @@ from lyn_tf.tags.linear.untagged import untagged_sample
 class TagModel(NamedTuple):
     tagger: LinearTagger
     tags: Tags
+    answered_only: frozenset[str] = frozenset()  # the tags that would go with their answers
 
 
-def current_model(material: Material) -> TagModel:
+def current_model(material: Material, source: EncoderSource | None) -> TagModel:
     """It depends only on the data and the answers. Only `lyn update` changes the run."""
     run, decisions, seen = material.run, material.decisions, material.seen
-    shipped, is_linear = run.shipped(), run.config.tagger == LINEAR
-    if is_linear and (not (decisions and decisions.pictures) or was_given(run, seen, run)):
+    shipped = run.shipped() if run.has_model() else None
+    is_linear = run.config.tagger == LINEAR
+    is_answered = decisions and decisions.pictures
+    if shipped and is_linear and (not is_answered or was_given(run, seen, run)):
         return TagModel(LinearTagger.from_arrays(shipped.best()), shipped.tags)
 
-    labelled = seen.examples if run.config.final_fit else seen.split("train")
-    held_out = [] if run.config.final_fit else seen.split("val")
-    source = encoding.source_of(run)
+    uses_all = run.config.final_fit or not (shipped and seen.split("train"))
+    labelled, held_out = (seen.examples, []) if uses_all else map(seen.split, ("train", "val"))
     train, untagged, val = (
         encoding.encode_readable(run, source, identified(part, run)) if part else None
         for part in (labelled, untagged_sample(seen, run.config), held_out)
     )
-    usual = decisions.merger() if decisions else str
-    kept = Tags([tag for tag in shipped.tags.forms if usual(tag) == tag])
-    tags = Tags.build(tag for example in labelled for tag in example.annotations).after(kept)
-    trial = chosen_trial(shipped) if is_linear else None
+    kept = _still_wanted(shipped, decisions) if shipped else with_extra_tags(Tags([]), run.config)
+    given = Tags.build(tag for example in labelled for tag in example.annotations)
+    tags = given.after(kept) if shipped else with_names(given, kept.forms)
+    in_files = {tag for example in material.in_files.examples for tag in example.annotations}
+    tags = with_names(tags, seen.wanted)
+    answered_only = frozenset(tags.ids.keys() - in_files - kept.ids.keys())
+    trial = chosen_trial(shipped) if shipped and is_linear else None
     if not (trial and trial.loss):
         trial = trials_of(None, borrows=True)[0]
-    learner = learner_of(run, tags, [train, untagged], val, name_vectors(run, tags))
-    return TagModel(tagger_of(learner, trial, run, tags, seen), tags)
+    learner = learner_of(run, tags, [train, untagged], val, name_vectors(run, source, tags))
+    return TagModel(tagger_of(learner, trial, run, tags, seen), tags, answered_only)
 
 
-def name_vectors(run: Run, tags: Tags) -> np.ndarray | None:
-    source, wanted = encoding.source_of(run), run.config.word_prior or run.config.tagger != LINEAR
-    if wanted and source and has_text_tower(source.key):
-        return word_vectors(tags, source.key, run.config)
-    return None
+def name_vectors(run: Run, source: EncoderSource | None, tags: Tags) -> np.ndarray | None:
+    tower = source.text_tower(cache_folder(run.config.cache_dir)) if source else None
+    is_wanted = run.config.word_prior or run.config.tagger != LINEAR
+    return vectors_by(tower, tags) if tower and is_wanted and tags else None
+
+
+def _still_wanted(model: Run, decisions: Decisions | None) -> Tags:
+    """A model's tags, less those that were merged, or whose answers were all taken back."""
+    if not decisions:
+        return model.tags
+    usual, withdrawn = decisions.merger(), decisions.withdrawn()
+    kept = (tag for tag in model.tags.forms if usual(tag) == tag)
+    listed = with_extra_tags(Tags([]), model.config).ids if withdrawn else ()
+    return Tags([tag for tag in kept if tag in listed or decisions.key(tag) not in withdrawn])

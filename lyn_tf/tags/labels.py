@@ -1,6 +1,6 @@
 """A tagger's tags: those of its training pictures, and those that have only a name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.tasks import TAGS
@@ -24,17 +24,22 @@ def labels_for(run: Run, texts: Sequence[str]) -> Tags:
     return run.tags if run.exists() else tags
 
 
+def with_names(tags: Tags, names: Iterable[str]) -> Tags:
+    """A known tag in another letter case adds nothing."""
+    spellings = {tag.casefold(): tag for tag in tags.forms}
+    return Tags([spellings.setdefault(name.casefold(), name) for name in names]).after(tags)
+
+
 def with_extra_tags(tags: Tags, config: Config) -> Tags:
-    """Adds the names of --extra-tags. A known tag in another letter case adds nothing."""
+    """Adds the names of --extra-tags."""
     if not config.extra_tags:
         return tags
     lines = listed_names(config.extra_tags, "tag")
     if len(lines) > MOST_EXTRA_TAGS:
         raise LynError(f"{config.extra_tags} has over {MOST_EXTRA_TAGS:,} names: keep fewer")
-    spellings = {tag.casefold(): tag for tag in tags.forms}
+    known = {tag.casefold() for tag in tags.forms}
     for number, name in lines:
         is_list = "\t" in name or name.count(",") + name.count(";") > 2
-        if name.casefold() not in spellings and (is_list or len(name) > LONGEST_NAME):
+        if name.casefold() not in known and (is_list or len(name) > LONGEST_NAME):
             raise LynError(f"{config.extra_tags}, line {number} is not one tag: write one a line")
-        spellings.setdefault(name.casefold(), name)
-    return Tags(list(spellings.values())).after(tags)
+    return with_names(tags, (name for _, name in lines))

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,6 +103,19 @@ def search_scann(vectors: np.ndarray, k: int) -> np.ndarray:
     while candidates < _MOST_CANDIDATES and not enough(searched, candidates, RECALL):
         candidates = min(round(1.3 * candidates), _MOST_CANDIDATES)
     return search(vectors, searched, candidates)
+
+
+def searcher_of(vectors: np.ndarray) -> Callable[[np.ndarray, int], np.ndarray]:
+    """For single queries of any kind, for which no tree suits: gives about the best k rows.
+
+    ScaNN scans a copy in 8 bits, and so takes a quarter of the memory and of the time.
+    """
+    if len(vectors) < SCANN_FROM or not _scann():
+        return lambda query, k: np.argsort(vectors @ -query)[:k]
+    builder, count = _scann().scann_ops_pybind.builder(vectors, 1, "dot_product"), len(vectors)
+    with quiet_stderr():
+        searcher = builder.score_brute_force(quantize=True).build()
+    return lambda query, k: searcher.search(query, min(k, count))[0].astype(np.intp)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from collection.albums import exiftool, picture, snapshot
-from helpers import TINY, answer, flags, write_scenes
+from helpers import TINY, answer, every_confidence, flags, write_scenes
 
 from lyn_tf.app.cli import main
 from lyn_tf.core.files import csv_text, write_text
@@ -70,7 +70,7 @@ def test_suggestions_are_written_from_the_least_confidence_up(tagger, apply, tmp
     suggester = TagSuggester(Run(run), open_collection(Run(run)))
     expected = {
         (example.name, tag): pytest.approx(confidence, abs=1e-4)
-        for example, row in zip(suggester.examples, suggester.confidences.toarray(), strict=True)
+        for example, row in zip(suggester.examples, every_confidence(suggester), strict=True)
         for tag, confidence in zip(suggester.tags, row, strict=True)
         if confidence >= 0.15 and tag not in example.annotations
     }

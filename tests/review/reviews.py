@@ -7,13 +7,17 @@ import hashlib
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+import time
+import uuid
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
-from scipy import sparse
+from photographs import SPACES
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.location import Location
@@ -21,10 +25,15 @@ from lyn_tf.core.web import Access, serve
 from lyn_tf.data import Dataset, Example
 from lyn_tf.data.reading import Reading
 from lyn_tf.data.scenes import COLORS, SHAPES, scene
+from lyn_tf.data.tasks import CAPTIONS, TAGS
 from lyn_tf.methods.prediction import Prediction
 from lyn_tf.review.captions import CaptionReview
+from lyn_tf.review.desk import Desk
 from lyn_tf.review.pages import application
+from lyn_tf.review.session import Session
 from lyn_tf.review.tags import TagReview
+from lyn_tf.runs.of_folder import runs_at
+from lyn_tf.tags.ratings import Ranking
 
 HOSTILE = "=1+1 <img src=x onerror=\"window.hit=1\">, 'it'"
 NAMES = [f"{number:02}.png" for number in range(60)]
@@ -76,39 +85,43 @@ def scenes(labels, folder=""):
 
 
 class Tagger:
-    """Is right but for every seventh pair. Retrained, it knows the added tags and turns about."""
+    """Is right but for every seventh pair, and learns nothing."""
 
-    scale = "The scale is made up."
+    scale, answered_only = "The scale is made up.", frozenset()
 
-    def __init__(self, run_path, examples=None):
-        self.run_path, self.examples = run_path, examples or scenes(lambda drawn: drawn.tags())
+    def __init__(self, run_path, examples=None, seed=0):
+        self.examples = examples or scenes(lambda drawn: drawn.tags())
         self.tags = [*COLORS, *SHAPES, HOSTILE]
         self.aside, self.alike = {}, []
         if (run_path / "with offers").exists():
             self.aside, self.alike = {"red": "as a person's name"}, [(HOSTILE, "blue")]
-        self._rate(seed=0)
-
-    def _rate(self, seed):
         names = [Path(example.name).name for example in self.examples]
         is_true = np.array([[tag in truth(name) for tag in self.tags] for name in names])
         is_wrong = np.arange(is_true.size).reshape(is_true.shape) % 7 == 0
         noise = np.random.default_rng(seed).uniform(0, 0.5, is_true.shape)
         self.table = 0.5 * (is_true | is_wrong) + noise
-        self.confidences = sparse.csr_array(self.table)
 
     def same_tags(self):
         return self.alike
 
-    def retrain(self):
-        added = [entry.label for entry in in_force(self.run_path, "answer") if entry.value]
-        self.tags = list(dict.fromkeys(self.tags + added))
-        self._rate(seed=1)
+    def confidences_of(self, picture):
+        return self.table[picture]
+
+    def ranking(self, label):
+        column = self.table[:, self.tags.index(label) if label in self.tags else 0]
+        return Ranking.of(np.arange(len(column)), column)
+
+    def correct(self, label, said):
+        pass
+
+    def most_doubtful(self, among, answered, count):
+        return np.argsort(np.abs(among.confidences - 0.6))[:count].tolist()
 
     def worth_asking(self, count):
         order = np.argsort(np.abs(self.table - 0.5), axis=None)[:count]
         return [divmod(int(place), len(self.tags)) for place in order]
 
-    def neighbors(self, picture, tag, count):
+    def neighbors(self, picture, label, count):
         return [p for p in range(50, 60) if p != picture][:count]
 
 
@@ -139,17 +152,78 @@ def findings(examples):
     ]
 
 
-def made_application(kind, run_path, access=None, examples=None):
+def made_desk(kind, run_path, examples=None):
     if kind == "tags":
-        model, noun = Tagger(run_path, examples), "tag"
+        task, model = TAGS, Tagger(run_path, examples)
         review = TagReview(collection_in(run_path, model.examples), model, {})
     else:
-        model, noun = Writer(), "caption"
-        review = CaptionReview(collection_in(run_path, model.examples, noun), model)
-    audit = partial(findings, review.examples)
-    return application(
-        review, access or Access("lyn review"), title=HOSTILE, noun=noun, audit=audit
-    )
+        task, model = CAPTIONS, Writer()
+        review = CaptionReview(collection_in(run_path, model.examples, task.name), model)
+    desk = Desk(HOSTILE, [task], lambda task: findings(review.examples))
+    desk.put(task, review)
+    return desk
+
+
+def made_application(kind, run_path, access=None, examples=None):
+    return application(made_desk(kind, run_path, examples), access or Access("lyn review"))
+
+
+class Client:
+    def __init__(self, app, prefix=""):
+        self.http, self.prefix = app.test_client(), prefix
+
+    def get(self, path, **query):
+        response = self.http.get(self.prefix + path, query_string=query)
+        assert response.status_code == 200, response.text
+        return response.json
+
+    def post(self, path, **sent):
+        response = self.http.post(self.prefix + path, json=sent)
+        assert response.status_code == 200, response.text
+        return response.json
+
+    def record(self, *entries, rest=()):
+        key = uuid.uuid4().hex
+        return self.post("/record", key=key, entries=entries, rest=rest) | {"key": key}
+
+    def cards(self, label, which="best", count=999):
+        return self.get("/by-tag", label=label, count=count, which=which)["cards"]
+
+    def grid(self, label, which="best"):
+        return [card["image"] for card in self.cards(label, which)]
+
+
+def eventually(condition, seconds=240):
+    for _ in range(20 * seconds):
+        if found := condition():
+            return found
+        time.sleep(0.05)
+    raise TimeoutError
+
+
+@contextmanager
+def in_session(path, **settings):
+    """Gives a client of the real page, once all the pictures are ready."""
+    failed = threading.Event()
+    with closing(Session(runs_at(path, **settings))) as session:
+        session.start(failed.set)
+        client = Client(application(session.desk, Access("lyn review")))
+
+        def is_ready():
+            status = client.get("/status")
+            return failed.is_set() or (status["ready"] and not status["work"])
+
+        eventually(is_ready)
+        if not failed.is_set():
+            yield client
+
+
+def sidecars(folder, field="dc:subject"):
+    trees = {path.stem: ElementTree.parse(path) for path in folder.glob("*.xmp")}
+    found = {
+        x: {li.text for li in t.findall(f".//{field}//rdf:li", SPACES)} for x, t in trees.items()
+    }
+    return {name: labels for name, labels in found.items() if labels}
 
 
 def said(run_path):

@@ -8,11 +8,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 import pytest
 from helpers import TINY, write_scenes
-from review.reviews import served
+from review.reviews import eventually, in_session, served
 
 from lyn_tf import Config, fit, load
 from lyn_tf.app.cli import main
-from lyn_tf.app.cli.review import open_review
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.scenes import scene
 from lyn_tf.methods.training_index import TrainingIndex, load_projection
@@ -74,8 +73,8 @@ def test_a_run_on_features_shows_the_pictures_of_the_same_names():
     np.savez("features.npz", names=names, features=np.eye(12))
     settings = {"data": "data/tags.csv", "features": "features.npz", "method": "frequency"}
     run = Run(fit(Config(**settings, task="tags", out="run", export=False)))
-    with pytest.raises(LynError, match="--images"):
-        open_review(run, open_collection(run, surveys=True))
+    with pytest.raises(LynError, match="--images"), in_session("run"):
+        pass
     found = open_collection(run.with_settings(images="elsewhere/photos"), surveys=True)
     files = {example.name: example for example in found.examples}
     assert files[names[3]].read() == scene(names[3]).draw()
@@ -85,7 +84,7 @@ def test_mistakes_are_refused_in_a_line(tiny, capsys):
     capsys.readouterr()
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for words, message in [
-            (["nowhere"], "nowhere is not a run"),
+            (["nowhere"], "nowhere is not a run, nor a folder"),
             ([tiny.run, "--json"], "--json goes with"),
             ([tiny.run, "--import", "a.csv", "--export", "b.csv"], "not allowed with"),
             ([tiny.run, "--import", "a.csv"], "a.csv: No such file"),
@@ -107,9 +106,10 @@ def test_the_command_serves_a_tagger_that_learns_from_the_page():
             return json.load(build_opener(ProxyHandler({})).open(request))
 
         def confidences(label):
-            cards = ask(f"by-tag?label={label}&count=99&unlikely=1")
+            cards = ask(f"by-tag?label={label}&count=99&which=unlikely")["cards"]
             return {card["image"]: card for card in cards}
 
+        eventually(lambda: (status := ask("status"))["ready"] and not status["work"])
         assert ask("picture")["total"] == 30 and ask("worth-asking?count=5")
         assert "problem" not in ask("findings")
         cards = list(confidences("red").values())
@@ -119,7 +119,6 @@ def test_the_command_serves_a_tagger_that_learns_from_the_page():
             for card in answered
         ]
         ask("record", {"key": "first", "entries": entries, "rest": []})
-        ask("retrain", {})
         learned = confidences("tall")
         assert not learned.keys() & {card["image"] for card in answered}
         means = [
@@ -129,4 +128,4 @@ def test_the_command_serves_a_tagger_that_learns_from_the_page():
         assert means[0] < means[1]
         assert ask(f"neighbors?content={cards[0]['content']}&label=tall")
         ask("undo", {"key": "first"})
-        assert len(confidences("tall")) == 30
+        assert not confidences("tall")

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from evaluation.reports.browsing import WIDTHS, browser_page, fits
+from evaluation.reports.browsing import WIDTHS, fits
 from review.reviews import (
     HOSTILE,
     NAMES,
@@ -20,85 +20,16 @@ from review.reviews import (
 from lyn_tf.data.scenes import scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.ci]
-SMALLEST_TARGET = 44  # pixels
-
-
-class Tab:
-    """Each step waits until the page has done all that it was told."""
-
-    def __init__(self, browser, device):
-        width, height = WIDTHS[device]
-        touch = dict.fromkeys(["has_touch", "is_mobile"], device == "phone")
-        self.page = browser.new_page(viewport={"width": width, "height": height}, **touch)
-        self.errors = []
-        self.page.on("pageerror", self.errors.append)
-
-    def open(self, link):
-        self.page.goto(link)
-        return self.settle()
-
-    def settle(self):
-        self.page.wait_for_selector("main[aria-busy=false]")
-        return self
-
-    def wait_for(self, sign):
-        self.page.wait_for_selector(f"#saving:text-is('{sign}')")
-        self.settle()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-            self.settle()
-
-    def tap(self, selector):
-        self.page.locator(selector).locator("visible=true").first.tap()
-        self.settle()
-
-    def tiles(self):
-        script = "tiles => tiles.map(tile => [tile.dataset.image, tile.dataset.label])"
-        return [tuple(tile) for tile in self.page.locator(".tile").evaluate_all(script)]
-
-    def rows(self):
-        self.page.wait_for_selector(".label")
-        return self.page.locator(".label .text").all_text_contents()
-
-    def text(self, selector):
-        return self.page.text_content(selector).strip()
-
-    def check_layout(self):
-        """Nothing sticks out, every picture shows, and a finger can hit every control."""
-        broken = """images => Promise.all(images.map(i => i.decode().then(() => 0, () => 1)))"""
-        assert fits(self.page) and not any(self.page.locator("img").evaluate_all(broken))
-        sides = "all => all.map(e => [Math.min(e.offsetWidth, e.offsetHeight), e.outerHTML])"
-        controls = self.page.locator(":is(button, input, select):visible").evaluate_all(sides)
-        assert [html for side, html in controls if side < SMALLEST_TARGET] == []
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with browser_page() as page:
-        yield page.context.browser
-
-
-@pytest.fixture
-def tab(browser):
-    """Opens tabs. None may fail, or run a label as markup."""
-    tabs = []
-
-    def opened(link, device="desktop"):
-        tabs.append(Tab(browser, device))
-        return tabs[-1].open(link)
-
-    yield opened
-    for each in tabs:
-        assert not each.errors and each.page.evaluate("window.hit") is None
-        each.page.close()
 
 
 @contextmanager
 def serving(kind, folder, link="//:0"):
     with served("review.reviews", kind, folder, urlsplit(link).port) as started:
         yield started
+
+
+def is_past_the_likely(user):
+    return "less likely" in user.text("#grid-hint")
 
 
 def is_true(tile):
@@ -110,13 +41,13 @@ def test_tags_are_reviewed_from_the_keyboard(tmp_path, tab):
         user, expected = tab(link), {}
         user.press("/", *"RE", "Enter")
         assert user.text("#grid-title") == "red"
-        while tiles := user.tiles():
+        while (tiles := user.tiles()) and not is_past_the_likely(user):
             user.press(*("ArrowRight" if is_true(tile) else "n" for tile in tiles), "Enter")
             expected |= {tile: is_true(tile) for tile in tiles}
         assert said(tmp_path) == expected and len(set(expected.values())) == 2
         assert user.text("#saving") == "Saved"
 
-        user.press("Enter")
+        user.press("j")
         tiles = user.tiles()
         user.press("Shift+Enter")
         assert said(tmp_path) == expected | dict.fromkeys(tiles, False)
@@ -141,10 +72,7 @@ def test_tags_are_reviewed_from_the_keyboard(tmp_path, tab):
         asked = user.tiles()
         user.press(*("y" if is_true(tile) else "n" for tile in asked))
         expected |= {tile: is_true(tile) for tile in asked}
-        before = user.tiles()
-        user.press("r")
-        user.wait_for("Retrained")
-        assert before != user.tiles() and not set(before + user.tiles()) & expected.keys()
+        assert user.tiles() and not set(user.tiles()) & expected.keys()
 
         user.press("4")
         user.page.wait_for_selector(".tile")
@@ -160,19 +88,19 @@ def test_tags_are_reviewed_by_touch(tmp_path, tab):
         user, expected = tab(link, "phone"), {}
         user.tap("#tag-list [title=red]")
         user.check_layout()
-        while tiles := user.tiles():
+        while (tiles := user.tiles()) and not is_past_the_likely(user):
             for name, _ in (tile for tile in tiles if not is_true(tile)):
-                user.tap(f".tile[data-image='{name}'] .photo")
+                user.tap(f".tile[data-image='{name}'] .reject")
             user.tap("#proceed")
             expected |= {tile: is_true(tile) for tile in tiles}
         assert said(tmp_path) == expected and len(set(expected.values())) == 2
 
-        user.tap("#proceed")
+        user.tap("#tag-list [title=blue]")
         tiles = user.tiles()
         user.tap("#reject-rest")
         assert said(tmp_path) == expected | dict.fromkeys(tiles, False)
         user.tap("[data-command=undo]")
-        user.tap(".tile .open")
+        user.tap(".tile .photo")
         user.check_layout()
         user.tap(".label[aria-current] .accept")
         user.tap("#new-label")
@@ -196,8 +124,6 @@ def test_tags_are_reviewed_by_touch(tmp_path, tab):
         user.check_layout()
         expected[user.tiles()[0]] = False
         user.tap(".tile .reject")
-        user.tap("#retrain")
-        user.wait_for("Retrained")
         user.tap("[data-view=findings]")
         user.tap(".tile .accept")
         user.check_layout()
@@ -250,7 +176,7 @@ def test_captions_are_picked_edited_and_written(tmp_path, tab, device):
         second = user.rows()
         do("e", ".label .quiet")
         user.page.keyboard.insert_text(" It is <b>small</b>.")
-        do(["Enter"], "#next", "#previous", "#pick")
+        do(["Enter", "Enter"], "#next", "#previous", "#pick")
         do("3", "[data-view=asking]")
         do(["Enter"], "#proceed")
         do("a", "#new-label")
@@ -281,6 +207,7 @@ def test_kill_9_loses_no_answer_and_the_page_goes_on(tmp_path, tab):
         assert user.tiles() == tiles and user.page.locator(".tile.reject").count() == 1
 
     with serving("tags", tmp_path, link) as (process, _):
+        user.wait_for("The server is back. Give your last answer again.")
         user.press("n", "Enter")
         expected = dict.fromkeys(tiles, True) | expected | {tiles[2]: False}
         assert said(tmp_path) == expected and user.text("#saving") == "Saved"
@@ -336,16 +263,86 @@ def test_enter_pressed_twice_accepts_no_picture_unseen(tmp_path, tab):
         assert user.settle().tiles() and said(tmp_path) == dict.fromkeys(tiles, True)
 
 
-def test_answers_go_on_while_it_retrains_and_the_screen_holds_still(tmp_path, tab):
+@pytest.mark.parametrize("device", WIDTHS)
+def test_a_double_tap_answers_no_picture_unseen(tmp_path, tab, device):
     with serving("tags", tmp_path) as (_, link):
-        user, held = tab(link), []
+        user = tab(link, device)
         tiles = user.tiles()
-        user.page.route("**/retrain*", lambda route: held.append(route))
-        user.press("r", "n", "r")
-        assert said(tmp_path) == {tiles[0]: False} and len(held) == 1
-        held[0].continue_()
-        user.wait_for("Retrained")
-        assert user.tiles() == tiles and user.page.is_enabled("#retrain")
+        user.double_tap("#proceed")
+        assert user.tiles() and said(tmp_path) == dict.fromkeys(tiles, True)
+
+
+def test_the_rest_are_the_pictures_in_sight(tmp_path, tab):
+    with serving("tags", tmp_path) as (_, link):
+        user = tab(link)
+        first, *others = before = user.tiles()
+        user.page.route(f"**/small/{content(first[0]).hex()}", lambda route: route.abort())
+        user.page.reload()
+        user.open(link).page.set_viewport_size({"width": 900, "height": 600})
+        user.page.wait_for_function(f"() => document.images.length < {len(before)}")
+        shown = len(user.tiles())
+        assert user.page.evaluate("grid.scrollHeight <= grid.clientHeight")
+        assert user.text("#proceed span") == f"Accept {shown - 1}"
+        user.press("Enter")
+        assert said(tmp_path) == dict.fromkeys(others[: shown - 1], True)
+
+
+def test_a_picture_opens_on_the_grids_tag_and_back_returns_there(tmp_path, tab):
+    with serving("tags", tmp_path) as (_, link):
+        user = tab(link)
+        user.press("j")
+        tiles = user.tiles()
+        user.press("o", "ArrowRight", "y")
+        assert said(tmp_path) == {tiles[1]: True}
+        user.page.go_back()
+        user.page.wait_for_selector("#grid .tile.accept")
+        assert user.settle().tiles() == tiles
+        user.page.go_back()
+        user.page.wait_for_selector(f"#grid-title:not(:text-is('{tiles[0][1]}'))")
+        assert user.page.url.startswith(link)
+
+
+def test_a_grid_that_cannot_be_loaded_says_so_and_comes_back(tmp_path, tab):
+    with serving("tags", tmp_path) as (_, link):
+        user = tab(link)
+    user.press("j")
+    assert user.text("#grid") == "The pictures could not be loaded."
+    with serving("tags", tmp_path, link):
+        user.page.wait_for_selector("#grid .tile")
+        assert user.page.get_attribute("#saving", "data-state") != "failed"
+
+
+def test_enter_stops_at_the_last_picture_without_a_caption(tmp_path, tab):
+    with serving("captions", tmp_path) as (_, link):
+        user = tab(f"{link}#view=picture&content={content(NAMES[49]).hex()}")
+        first = user.rows()[0]
+        user.settle().press("Enter", "Enter", "ArrowRight")
+        user.rows()
+        user.settle().press("Enter")
+        assert said(tmp_path) == {(NAMES[49], first): True} and user.text("#photo") == NAMES[51]
+
+        own = user.rows()[0]
+        user.settle().press("e", *" Yes.", "Enter")
+        assert said(tmp_path).items() >= {
+            ((NAMES[51], own), False),
+            ((NAMES[51], f"{own} Yes."), True),
+        }
+
+
+def test_what_is_typed_during_a_slow_save_is_text_and_outlasts_next_and_a_reload(tmp_path, tab):
+    with serving("captions", tmp_path) as (_, link):
+        user = tab(link)
+        first = user.rows()[0]
+        with user.settle().slow_saves():
+            user.page.keyboard.press("Enter")
+            user.page.keyboard.type("aNo zany cows")
+        assert said(tmp_path) == {(NAMES[0], first): True} and user.text("#photo") == NAMES[1]
+        user.press("Escape", "ArrowRight")
+        assert f"text for {NAMES[1]} is not added" in user.text("#saving")
+        user.press("ArrowLeft")
+        user.page.reload()
+        user.rows()
+        assert user.page.input_value("#new-label") == "No zany cows"
 
 
 def test_two_tabs_keep_each_others_answers(tmp_path, tab):

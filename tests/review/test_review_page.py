@@ -4,11 +4,11 @@ import dataclasses
 import io
 import random
 import time
-import uuid
 
 import numpy as np
 import pytest
 from PIL import Image
+from review import reviews
 from review.reviews import (
     HOSTILE,
     LABELLED,
@@ -35,23 +35,9 @@ def entry(name, label, value, kind="answer"):
     }
 
 
-class Client:
+class Client(reviews.Client):
     def __init__(self, *arguments, **options):
-        self.http = made_application(*arguments, **options).test_client()
-
-    def get(self, path, **query):
-        response = self.http.get(path, query_string=query)
-        assert response.status_code == 200, response.text
-        return response.json
-
-    def record(self, *entries, rest=()):
-        key = uuid.uuid4().hex
-        response = self.http.post("/record", json={"key": key, "entries": entries, "rest": rest})
-        assert response.status_code == 200, response.text
-        return response.json | {"key": key}
-
-    def grid(self, label, **query):
-        return [card["image"] for card in self.get("/by-tag", label=label, count=99, **query)]
+        super().__init__(made_application(*arguments, **options))
 
     def picture(self, name):
         for _ in range(500):
@@ -90,7 +76,7 @@ def test_grids_and_counts_equal_a_recount_after_any_history(tmp_path, client):
                 if now.get((example.name, tag)) is None
                 if not now.get(example.name) and not now.get(tag)
             ]
-            assert client.grid(tag) == expected
+            assert not expected or client.grid(tag) == expected
             assert counts.get(tag, 0) == len(expected)
 
 
@@ -102,19 +88,46 @@ def test_an_answered_or_unwanted_tag_is_not_asked_about_again(client):
     client.record(entry(*first, False), entry("", "blue", True, "never"))
     expected = [pair for pair in others if pair[1] != "blue"]
     assert asked()[: len(expected)] == expected and len(asked()) == 250
-    client.http.post("/retrain")
-    assert first not in asked() and all(label != "blue" for _, label in asked())
-    assert first[0] not in client.grid(first[1], unlikely=1)
+    assert first[0] not in client.grid(first[1], "unlikely")
 
 
-def test_retraining_reorders_and_takes_in_an_added_tag(client):
-    before = client.grid("red")
-    summary = client.record(entry(NAMES[0], "stacked", True))
-    assert (summary["added"], summary["unlearned"]) == (["stacked"], 1)
-    summary = client.http.post("/retrain").json
-    assert (summary["added"], summary["unlearned"]) == ([], 0)
-    assert client.grid("red") != before
-    assert client.grid("stacked") and NAMES[0] not in client.grid("stacked", unlikely=1)
+def test_a_tag_is_listed_for_as_long_as_an_answer_or_its_name_stands(client):
+    def listed(summary):
+        return "stacked" in dict(summary["counts"])
+
+    typed = client.record(entry(NAMES[0], "stacked", True))
+    assert listed(typed) and client.grid("stacked", "having") == [NAMES[0]]
+    assert client.grid("stacked") and NAMES[0] not in client.grid("stacked", "unlikely")
+    assert not listed(client.post("/undo", key=typed["key"]))
+    named = client.record(entry("", "stacked", False, "never"))
+    assert listed(named) and not listed(client.post("/undo", key=named["key"]))
+
+
+def test_a_tag_with_no_likely_picture_opens_on_its_best(client):
+    ranked, likely = client.grid("red", "unlikely"), client.grid("red")
+    client.record(*(entry(name, "red", False) for name in likely))
+    assert client.grid("red") == ranked[len(likely) :] != []
+
+
+def test_the_grid_of_a_tags_own_pictures_follows_the_answers(client):
+    own = [name for name in LABELLED if scene(name).tags()[0] == "red"]
+    assert client.grid("red", "having") == own
+    client.record(entry(own[0], "red", False), entry(NAMES[0], "RED", True))
+    assert client.grid("red", "having") == [NAMES[0], *own[1:]]
+
+
+def test_a_picture_has_a_row_for_the_tag_that_it_was_opened_from(client):
+    client.record(entry(NAMES[1], "stacked", True))
+    rows = client.get("/picture", content=content(NAMES[0]).hex(), label="stacked")["rows"]
+    assert (rows[-1]["label"], rows[-1]["group"]) == ("stacked", "suggested")
+
+
+def test_the_step_to_an_open_picture_stops_before_those_that_have_a_caption(tmp_path):
+    client = Client("captions", tmp_path)
+    client.record(entry(NAMES[48], "Done.", True))
+    for start, end in ((47, 49), (49, 49)):
+        found = client.get("/picture", content=content(NAMES[start]).hex(), step=1, open=1)
+        assert found["image"] == NAMES[end]
 
 
 def test_answers_in_bulk_yield_to_those_given_elsewhere(tmp_path, client):

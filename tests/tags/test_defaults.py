@@ -14,10 +14,10 @@ from PIL import Image
 
 from lyn_tf import Config, LynError, evaluate, export, fit, load
 from lyn_tf.app.cli import main
-from lyn_tf.app.cli.review import open_review
 from lyn_tf.app.updating import update
 from lyn_tf.data.scenes import scene
 from lyn_tf.review.auditing import audit
+from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.tags.linear.tagger import LinearTagger
@@ -229,8 +229,9 @@ def test_predict_apply_and_the_page_give_the_same_suggestions(library):
     words = ["--to", "csv", "--out", "a.csv", "--min-confidence", "0.5", "--write"]
     assert main(["apply", "run", *words]) == 0
     written = [row for row in rows_of("a.csv") if row["source"] == "machine"]
-    review = open_review(library, open_collection(library, surveys=True))
-    cards = [card for tag in model.tags for card in review.by_tag(tag, 1000, 0, 0.5)]
+    review = TagReview(open_collection(library, surveys=True), suggester("run"), {})
+    grids = (review.by_tag(tag, "best", 1000)["cards"] for tag in model.tags)
+    cards = [card for grid in grids for card in grid if card["confidence"] >= 0.5]
     shown = {(card["image"], card["label"]): card["confidence"] for card in cards}
     assert len(shown) == review.summary()["left"] > 100
     for rows in (rows_of("p.csv"), written):

@@ -115,7 +115,7 @@ def test_answers_teach_the_suggester_and_a_rejected_tag_is_not_suggested_again(c
         (model.examples[picture], model.tags[tag], true[picture, tag]) for picture, tag in asked
     ]
     answer(fitted, [(example.name, tag, bool(yes)) for example, tag, yes in pairs])
-    model.retrain()
+    model = TagSuggester(run, open_collection(run))
     assert np.square(every_confidence(model) - true)[held_out].mean() < before
     assert "yes or no answers" in model.scale and not {*asked} & {*model.worth_asking(400)}
 
@@ -211,6 +211,5 @@ def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
             for x in scene(e.name).tags()
         ]
     )
-    model.retrain()
-    after = every_confidence(model)[:, : true.shape[1]]
+    after = every_confidence(TagSuggester(run, collection))[:, : true.shape[1]]
     assert np.square(after - true).mean() < before and true[after >= 0.7].mean() > 0.7

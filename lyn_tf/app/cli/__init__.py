@@ -15,12 +15,13 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.settings import suggestion
 
 COMMANDS = {
+    "review": "Serve a local page on which you search, tag and caption a folder of pictures.",
+    "search": "Find pictures by words, or by another picture.",
     "data": "Say what a data set holds, and what was skipped.",
     "train": "Encode, train, evaluate on validation data and export. Run it again to resume.",
     "evaluate": "Score a run on a split.",
     "predict": "Caption or tag images with a run or an export.",
     "audit": "List what is probably wrong in a run's labels, the worst first.",
-    "review": "Serve a local page on which you accept or reject a run's suggestions.",
     "update": "Train a run again on your answers and on new or changed files.",
     "apply": "Write accepted labels back to sidecars, the pictures or a table.",
     "export": "Write a run as a SavedModel for TF Serving.",

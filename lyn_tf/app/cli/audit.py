@@ -14,6 +14,7 @@ from lyn_tf.core.files import check_replaceable, csv_text, write_text
 from lyn_tf.review.audit.finding import Finding, Kind
 from lyn_tf.review.auditing import audit
 from lyn_tf.runs.config import HARDWARE, Config, names_in
+from lyn_tf.runs.of_folder import runs_at
 from lyn_tf.runs.overrides import READING
 
 SHOWN = 30
@@ -22,7 +23,7 @@ _HEADER = "\ufeff" + csv_text([[field.name for field in dataclasses.fields(Findi
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="A run folder.")
+    parser.add_argument("run", metavar="FOLDER_OR_RUN", help="A folder of pictures, or a run.")
     parser.add_argument(
         "--kind", nargs="+", choices=get_args(Kind), help="List only findings of these kinds."
     )
@@ -32,14 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print a line of JSON a finding.")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="Write the findings to a table.")
     reading = ("data", *READING, "collection", "max_images", "cache_dir", *names_in(HARDWARE))
-    add_settings(parser, Config, only=reading)
+    add_settings(parser, Config, only=(*reading, "task", "encoder"))
 
 
 def run(arguments: argparse.Namespace) -> None:
     check_at_least("--top", arguments.top, 1)
     if arguments.csv:
         check_replaceable(arguments.csv, [_HEADER], "table of findings")
-    found = audit(arguments.run, **given(arguments, Config))
+    found = audit(runs_at(arguments.run, **given(arguments, Config))[0])
     found = [each for each in found if not arguments.kind or each.kind in arguments.kind]
     if arguments.csv:
         rows = map(dataclasses.astuple, found[: arguments.top])

@@ -1,28 +1,23 @@
-"""`lyn review`: a local page on which the user answers a run's suggestions."""
+"""`lyn review`: a local page on which the user searches, tags and captions a collection."""
 
+import _thread
 import argparse
 import json
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from flask import Flask
 
 from lyn_tf.app.cli.flags import add_settings, given
-from lyn_tf.collection.collection import Collection
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
-from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.core.web import Access, add_address, serve
 from lyn_tf.review import table
-from lyn_tf.review.captions import CaptionReview
-from lyn_tf.review.pages import application
-from lyn_tf.review.state import Review
-from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import decisions_of, note_collection, open_collection
 from lyn_tf.runs.config import Config
-from lyn_tf.runs.deleted import deleted_labels
+from lyn_tf.runs.of_folder import OF_A_FOLDER, runs_at
 from lyn_tf.runs.overrides import OVERRIDES
 
 _OUTCOMES = {
@@ -35,7 +30,7 @@ _OUTCOMES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="A run folder.")
+    parser.add_argument("run", metavar="FOLDER_OR_RUN", help="A folder of pictures, or a run.")
     moving = parser.add_mutually_exclusive_group()
     moving.add_argument(
         "--export",
@@ -55,60 +50,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--json", action="store_true", help="Print the counts of --export or --import as JSON."
     )
     add_address(parser, port=8766)
-    add_settings(parser, Config, only=OVERRIDES)
+    add_settings(parser, Config, only=(*OVERRIDES, *OF_A_FOLDER))
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.json and not (arguments.exported or arguments.imported):
         raise LynError("--json goes with --export or --import: add one, or leave it out")
-    opened = Run(arguments.run).with_settings(**given(arguments, Config))
+    runs = runs_at(arguments.run, **given(arguments, Config))
     if arguments.exported:
-        counts, text = _export(opened, arguments.exported)
+        counts, text = _export(runs[0], arguments.exported)
     elif arguments.imported:
         leaves_out = getattr(arguments, "allow_missing", False)
-        counts, text = _import(opened, arguments.imported, leaves_out)
+        counts, text = _import(runs[0], arguments.imported, leaves_out)
     else:
-        return _serve(opened, arguments.host, arguments.port)
+        return _serve(runs, arguments.host, arguments.port)
     print(json.dumps(counts) if arguments.json else text)
 
 
-def _serve(run: Run, host: str, port: int) -> None:
-    opened, closing = list[Collection](), ExitStack()
+def _serve(runs: Sequence[Run], host: str, port: int) -> None:
+    from lyn_tf.review.pages import application
+    from lyn_tf.review.session import Session
+
+    run, session = runs[0], Session(runs)
 
     def build(access: Access) -> Flask:
-        """Is called once the port is held, so a port in use is told of before any encoding."""
-        opened.append(collection := open_collection(run, is_its_own=True, surveys=True))
-        import_tensorflow(run.config.onednn)
-        from lyn_tf.review.auditing import audit
+        """Is called once the port is held, so a port in use is told of before any work."""
+        session.start(on_failure=_thread.interrupt_main)
+        return application(session.desk, access)
 
-        review, folder = open_review(run, collection), collection.location.folder
-        closing.callback(review.close)
-        say(f"{run.path}: {len(review.order):,} pictures. Answers go to {folder}.")
-        named = {"title": run.name, "noun": run.task.label}
-        return application(review, access, **named, audit=partial(audit, run))
-
-    run.require_model()
-    with closing:
+    with closing(session):
         serve(build, host, port, "lyn review")
-    note_collection(run, opened[0])
-    say(f"To train on the answers: lyn update {run.path}. To write them: lyn apply {run.path}")
-
-
-def open_review(run: Run, collection: Collection) -> Review:
-    """Encodes the pictures that the feature store lacks, and loads the run's model."""
-    from lyn_tf.review.caption_writer import CaptionWriter
-    from lyn_tf.tags.suggesting import TagSuggester
-
-    if run.config.features and not any(example.image for example in collection.examples):
-        raise LynError(
-            f"{run.path} was trained on --features, and the page needs the pictures: "
-            "give their folder with --images"
-        )
-    if run.task.is_tagging:
-        return TagReview(
-            collection, TagSuggester(run, collection), deleted_labels(run, collection.examples)
-        )
-    return CaptionReview(collection, CaptionWriter(run, collection))
+    if run.exists():
+        say(f"To train on the answers: lyn update {run.path}. To write them: lyn apply {run.path}")
 
 
 def _export(run: Run, path: Path) -> tuple[dict[str, int], str]:

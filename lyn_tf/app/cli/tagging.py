@@ -70,6 +70,7 @@ class Tagging:
     def prepare(self, model: Model, *, stored: bool) -> None:
         """With `stored`, features come from the store, as they do for the other commands."""
         from lyn_tf.app.run_backend import RunBackend
+        from lyn_tf.pretrained import encoding
         from lyn_tf.tags.current import current_model
 
         run, backend, collection = self._run, model._backend, self._collection
@@ -81,7 +82,7 @@ class Tagging:
             return
         if collection and collection.decisions.pictures:
             material = Material.as_it_is_now(run, collection, collection.decisions)
-            tagger, tags = current_model(material)
+            tagger, tags, _ = current_model(material, encoding.source_of(run))
             backend.use_tagger(tagger, tags)
         else:
             tagger = LinearTagger.from_arrays(run.shipped().best())

@@ -10,7 +10,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,10 +68,18 @@ class Journal:
         self._database = database
 
     def write(
-        self, batches: Iterable[Sequence[Change | Skipped]], count: int, task: str, kind: str
+        self,
+        batches: Iterable[Sequence[Change | Skipped]],
+        count: int,
+        task: str,
+        kind: str,
+        occasion: str | None = None,
     ) -> list[Skipped]:
-        """Makes the changes, and gives those that could not be made."""
-        key, skipped, folders = uuid.uuid4().hex, [], set[Path]()
+        """Makes the changes, and gives those that could not be made.
+
+        Writings of several tasks that share an `occasion` are one to the user.
+        """
+        key, skipped, folders = f"{occasion or uuid.uuid4().hex} {task}", [], set[Path]()
         (latest,) = self._database.rows("SELECT coalesce(max(time), 0) FROM writings")[0]
         moment = max(time.time(), latest + 1e-3)
         with progress("Writing", count) as advance:
@@ -97,6 +105,15 @@ class Journal:
                     )
                 advance(len(batch))
         return skipped
+
+    def last_occasion(
+        self, tasks: Container[str], kind: str | None = None
+    ) -> list[tuple[str, str]]:
+        """The task and kind of each of its writings that can be undone, the newest first."""
+        query = "SELECT key, task, kind FROM writings WHERE kind LIKE ? AND EXISTS "
+        query += "(SELECT 1 FROM writes WHERE writing = key AND state != ?) ORDER BY time DESC"
+        rows = [row for row in self._database.rows(query, kind or "%", PASSED) if row[1] in tasks]
+        return [row[1:] for row in rows if row[0].split()[0] == rows[0][0].split()[0]]
 
     def undo(
         self, task: str, kind: str | None, moved: Callable[[int, str], str | None] | None

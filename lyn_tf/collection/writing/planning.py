@@ -26,12 +26,14 @@ from lyn_tf.data.images import has_image_suffix, is_raw_name
 class Plan:
     """`skipped` names each file or label that is left as it is against the user's answers.
 
-    `held` are the labels, each with its picture, that only --restore would write.
+    `held` are the labels, each with its picture, that only --restore would write. `lost` names
+    the pictures that have answers and cannot be found.
     """
 
     changes: list[Change] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     held: list[tuple[str, str]] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
 
 
 class Planner:

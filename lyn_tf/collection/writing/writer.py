@@ -19,7 +19,7 @@ _OUTRANKED = {
 }
 
 
-def write(collection: Collection, plan: Plan, kind: str) -> list[str]:
+def write(collection: Collection, plan: Plan, kind: str, occasion: str | None = None) -> list[str]:
     """Moves what fails to the plan's `skipped`. Gives sentences on what the user should do next."""
     if not plan.changes:
         return []
@@ -44,7 +44,7 @@ def write(collection: Collection, plan: Plan, kind: str) -> list[str]:
             if is_embedded
             else in_batches(plan.changes)
         )
-        failed = collection.journal.write(batches, len(plan.changes), task, kind)
+        failed = collection.journal.write(batches, len(plan.changes), task, kind, occasion)
         missed = {each.place for each in failed}
         plan.skipped += failed
         plan.changes = [change for change in plan.changes if str(change.path) not in missed]

@@ -33,7 +33,8 @@ def pairs_in(folder: Folder) -> Pairs:
 
 def read(folder: Folder, path: Path, reading: Reading) -> Listing | None:
     listing = read_all(folder, reading)
-    return listing if listing.count_labelled() else None
+    may_be_bare = listing.entries and not reading.needs_labels
+    return listing if may_be_bare or listing.count_labelled() else None
 
 
 def read_all(folder: Folder, reading: Reading) -> Listing:

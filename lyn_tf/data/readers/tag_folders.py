@@ -59,6 +59,8 @@ def read_keywords_or_folders(folder: Folder, path: Path, reading: Reading) -> Li
         other = "xmp" if inside else "folders" if folders else ""
         hint = f"; or pass it over with --labels-from {other}" if other else ""
         raise Unrecognised(f"{folder.refused[0]}{hint}")
+    if not reading.needs_labels and (not folders or _are_albums(folders)):
+        return library
     if not folders:  # a library without labels has the cause
         return (
             library if inside or library.left_out or pairs.files or folder.exports.files else None

@@ -73,8 +73,12 @@ def _headline(comparison: Comparison, gaps: list[Gap]) -> str:
     tested = [gap for gap in gaps if gap.rival in rivals]
     if not rivals:
         return f"There is no other program to rank {leader} against."
-    if level := [gap.rival for gap in tested if not gap.is_clear]:
-        return f"No clear winner: {join_names([leader, *level], 'and')} are too close to call."
+    if level := [gap for gap in tested if not gap.is_clear]:
+        names = join_names([leader, *(gap.rival for gap in level)], "and")
+        if all(gap.size == "small" or not gap.points for gap in level):
+            return f"No clear winner: {names} are too close to call."
+        count = len(comparison.lineup.references)
+        return f"No clear winner: {count:,} images are too few to tell {names} apart."
     if untested := sorted(rivals - {gap.rival for gap in tested}):
         return f"No clear winner: {leader} cannot be tested against {join_names(untested, 'or')}."
     best = "does better than " + tested[0].rival if len(tested) == 1 else "does best"

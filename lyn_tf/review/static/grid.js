@@ -1,21 +1,29 @@
-// The views that show a grid of cards: a tag's pictures, the questions worth asking, and the findings.
+// The views that show a grid of cards: a tag's pictures, a search, the questions worth asking, and the findings.
 
+import { emptyText, hint } from "./advice.js";
 import {
-  $, counted, element, enqueue, entry, get, matching, neverSuggest, newScreen, noun, number, percent, picture, preload,
-  quietly, record, state, tagging, told, verdicts,
+  $, byTouch, counted, element, enqueue, entry, get, neverSuggest, newScreen, noun, number, percent, picture, preload,
+  quietly, record, spelling, state, tagging, told, update, verdicts,
 } from "./state.js";
+import { firstTag, isListed, nextTag, renderTags, tagBeside } from "./tag_list.js";
 
-const LISTED_TAGS = 300;
-let place = {};  // view, label, unlikely, skip, cards, cursor
+// view, skip, cards, cursor; label and which, or text and like; and once it has loaded, standing or problem
+let place = {};
 let columns = 1;
-let tagOrder = [];
 let findings = null;
+let lastSearch = {};
 
-const left = () => new Map(state.summary.counts);
-const isOpen = (card) => card.label && card.value === null;
 const go = (to) => state.go(to);
+const isTaken = () => state.summary.taken?.includes(place.label);
+const isSuggesting = () => place.view === "tag" && place.which !== "having";
 
-// A grid holds what fits in the window, so "the rest" are all in sight.
+// "The rest" are the unanswered cards whose pictures can be seen, so not one whose file has gone.
+function rest() {
+  const images = $("grid").querySelectorAll("img");
+  return place.cards.filter((card, index) => card.value === null && images[index]?.naturalWidth);
+}
+
+// A grid holds what fits in the window, so the rest are all in sight.
 function fit() {
   const grid = $("grid");
   const style = getComputedStyle(grid);
@@ -24,21 +32,27 @@ function fit() {
   return columns * many(grid.clientHeight, "--card-height");
 }
 
+async function fetchCards(count) {
+  const { view, skip, label, which, text = "", like = "" } = place;
+  if (view === "tag") return get("by-tag", { count, skip, label, which });
+  if (view === "asking") return { cards: await get("worth-asking", { count: 2 * count, skip }) };
+  if (view === "search") return text || like ? get("search", { count: 2 * count, skip, text, like }) : {};
+  return findings && { ...findings, cards: findings.cards.filter((card) => card.value === null).slice(skip) };
+}
+
 async function load() {
   const size = fit();
-  const wanted = { count: 2 * size, skip: place.skip };
-  let cards;
-  if (place.view === "tag") {
-    cards = await get("by-tag", { ...wanted, label: place.label ?? "", unlikely: place.unlikely ? 1 : "" });
-  } else if (place.view === "asking") {
-    cards = await get("worth-asking", wanted);
-  } else {
-    cards = (findings?.cards ?? []).filter((card) => card.value === null).slice(place.skip, place.skip + wanted.count);
-  }
-  Object.assign(place, { cards: cards.slice(0, size), cursor: 0 });
+  const found = await fetchCards(size).catch((error) => {
+    Object.assign(place, { cards: [], standing: null, problem: "The pictures could not be loaded." });
+    render();
+    throw error;
+  });
+  const { cards = [], next = [], problem, ...standing } = found ?? {};
+  Object.assign(place, { cards: cards.slice(0, size), cursor: 0, problem, standing: found && standing });
+  if (place.view === "tag") state.summary.counts.find(([label]) => label === place.label)?.splice(1, 1, standing.likely);
   newScreen();
   render();
-  preload(cards, "small");
+  preload([...cards, ...next].slice(0, 2 * size), "small");
 }
 
 // The audit can take a while, so the page goes on without it.
@@ -47,7 +61,7 @@ async function fetchFindings() {
   const found = await get("findings");
   enqueue(() => {
     findings = found;
-    if (state.view === gridView && place.view === "findings" && !place.cards?.length) return load();
+    if (state.view === gridView && place.view === "findings" && !place.cards.length) return load();
   });
 }
 
@@ -66,151 +80,131 @@ function setValue(card, value) {
   }
 }
 
+// A search has no name yet, so its marks wait until it gets one.
 async function answer(index, value, { moveOn = false } = {}) {
   const card = place.cards[index];
-  if (!card?.label) return;
+  const isMark = tagging && place.view === "search";
+  if (!(card?.label || (card && isMark))) return;
   place.cursor = index;
-  await record(told(card, value), [entry("answer", card, value, "grid")]);
+  if (place.which === "having") value ??= true;
+  if (!isMark) await record(told(card, value), [entry("answer", card, value, place.which === "having" ? "picture" : "grid")]);
   setValue(card, value);
-  if (place.view !== "tag" && !place.cards.some((each) => each.value === null)) return load();
+  if (["asking", "findings"].includes(place.view) && !place.cards.some((each) => each.value === null)) return load();
   if (moveOn) place.cursor = Math.min(index + 1, place.cards.length - 1);
   render();
 }
 
+const toggle = (index) => answer(index, place.cards[index]?.value === false ? null : false);
+
 async function answerRest(value) {
-  const rest = place.cards.filter(isOpen);
-  const text = `${value ? "accepted" : "rejected"} “${place.label}” for ${counted(rest.length, "picture")}`;
-  if (rest.length) await record(text, [], rest.map((card) => entry("answer", card, value, "grid")));
+  const seen = rest();
+  if (!seen.length && [...$("grid").querySelectorAll("img")].some((image) => !image.complete)) return;
+  const text = `${value ? "accepted" : "rejected"} “${place.label}” for ${counted(seen.length, "picture")}`;
+  if (seen.length) await record(text, [], seen.map((card) => entry("answer", card, value, "grid")));
+  else place.skip += place.cards.filter((card) => card.value === null).length;
+  if (place.which === "best") place.which = "doubtful";
   await load();
+}
+
+async function nameSearch(label) {
+  const asEntry = (card) => entry("answer", { ...card, label }, card.value ?? true, "grid");
+  const marked = place.cards.filter((card) => card.value !== null);
+  await record(`made “${label}” a tag`, [entry("never", { label }, false), ...marked.map(asEntry)], rest().map(asEntry));
+  await go({ view: "tag", label });
+}
+
+async function takeRest() {
+  if ($("take-rest").hidden) return;
+  const { label } = place;
+  const value = !isTaken();
+  await record(`${value ? "took" : "gave back"} the rest of “${label}”`, [entry("rest", { label }, value, "grid")]);
+  await (value && nextTag(label) !== undefined ? go({ view: "tag", label: nextTag(label) }) : render());
 }
 
 async function skip() {
   const before = place.skip;
-  place.skip += place.cards.filter((card) => card.value === null).length;
+  const stays = (card) => place.view === "search" || (place.which === "having" ? card.value !== false : card.value === null);
+  place.skip += place.cards.filter(stays).length;
   await load().catch((error) => { place.skip = before; throw error; });
 }
 
-const listedTags = () => matching(tagOrder, $("tag-search").value);
-
-function nextTag() {
-  const counts = left();
-  const at = tagOrder.indexOf(place.label);
-  return [...tagOrder.slice(at + 1), ...tagOrder.slice(0, Math.max(at, 0))].find((label) => counts.get(label));
-}
-
 function stepTag(step) {
-  const listed = listedTags();
-  const label = listed[listed.indexOf(place.label) + step];
+  const label = tagBeside(place.label, step);
   return label !== undefined && go({ view: "tag", label });
-}
-
-// The order holds still until the model changes, although the counts fall.
-export function orderTags({ anew = false } = {}) {
-  const counts = left();
-  const kept = anew ? [] : tagOrder.filter((label) => counts.has(label));
-  if (kept.length === counts.size) tagOrder = kept;
-  else tagOrder = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
-}
-
-function renderTags() {
-  const counts = left();
-  const listed = listedTags();
-  const first = Math.max(0, listed.indexOf(place.label) - LISTED_TAGS + 10);
-  const shown = listed.slice(first, first + LISTED_TAGS);
-  const more = listed.length - shown.length;
-  const remark = !listed.length ? "No tag matches." : more ? `Search to find ${number(more)} more.` : "";
-  const button = (label) => element("button", {
-    tabIndex: -1, title: label, onclick: () => enqueue(() => go({ view: "tag", label })),
-  }, element("span", {}, label), element("small", {}, counts.get(label) ? number(counts.get(label)) : ""));
-  update($("tag-list"), shown.indexOf(place.label), [
-    ...shown.map((label) => [`${counts.get(label)} ${label}`, () => button(label)]),
-    [remark, () => element("small", {}, remark)],
-  ]);
-}
-
-// Gives `parent` a child for each [key, make], and marks the current one. A child whose key is
-// the same as before stays, so that a key press redraws only what it changed.
-function update(parent, current, children) {
-  while (parent.children.length > children.length) parent.lastChild.remove();
-  children.forEach(([key, make], index) => {
-    const old = parent.children[index];
-    const child = old?.key === key ? old : Object.assign(make(), { key });
-    if (child !== old) old ? old.replaceWith(child) : parent.append(child);
-    child.ariaCurrent = index === current ? "true" : null;
-  });
 }
 
 function open(card) {
   if (!card) return;
   const tour = place.cards.map((each) => each.content);
-  return go({ view: "picture", content: card.content, label: card.label, tour: [...new Set(tour)], from: place });
+  return go({ view: "picture", content: card.content, label: card.label, asked: card.label, tour: [...new Set(tour)], from: place });
 }
 
 // A tile may outlive the card that it was made from, so its buttons go by its index.
 function cardElement(card, index) {
   const act = (command) => () => enqueue(command, { onThisScreen: true });
-  const marks = place.view === "tag";
+  const marks = place.view === "tag" || (tagging && place.view === "search");
   const shown = element("button", {
     className: "photo", tabIndex: -1, title: card.image,
-    onclick: act(() => marks ? answer(index, place.cards[index].value === false ? null : false) : open(card)),
-  }, picture(card, "small"));
+    onclick: act(() => place.view === "tag" && !byTouch ? toggle(index) : open(place.cards[index])),
+  }, Object.assign(picture(card, "small"), { onload: renderActions, onerror: renderActions }));
   const opener = marks && element("button", {
-    className: "quiet open", title: "Open this picture", onclick: act(() => open(card)),
-  }, percent(card.confidence), element("span", { className: "muted" }, "⤢"));
+    className: "quiet open", title: "Open this picture", onclick: act(() => open(place.cards[index])),
+  }, card.confidence !== undefined && percent(card.confidence), element("span", { className: "muted" }, "⤢"));
   const title = card.label ? `${card.label}${tagging ? "?" : ""}` : card.title ?? card.image;
   const asked = !marks && element("b", { className: "asked", title }, title);
-  const buttons = card.label ? verdicts({ ...card }, (value) => answer(index, value)) : [];
-  const verdict = card.value === true ? "accept" : card.value === false ? "reject" : "";
-  const made = element("article", { className: `tile ${verdict}` },
-    shown, card.reason && element("p", {}, card.reason), element("footer", {}, opener, asked, ...buttons));
+  const buttons = card.label || marks ? verdicts({ ...card, label: card.label ?? card.image }, (value) => answer(index, value)) : [];
+  const verdict = card.value === true && place.which !== "having" ? "accept" : card.value === false ? "reject" : "";
+  const made = element("article", { className: `tile ${verdict}` }, shown, card.reason && element("p", {}, card.reason),
+    element("footer", {}, opener, asked, ...buttons.slice(marks && !isSuggesting() ? 1 : 0)));
   Object.assign(made.dataset, { image: card.image, label: card.label });
   return made;
 }
 
-function emptyText() {
-  if (place.view === "findings" && !findings) return "Looking for mistakes in your labels…";
-  if (place.view === "findings") return findings.problem ?? "No possible mistake is left to look at.";
-  if (place.view === "asking") return tagging ? "No question is left." : `No picture without a ${noun} is left.`;
-  if (place.label === undefined) return "There is no tag to suggest.";
-  return `No ${place.unlikely ? "" : "likely "}picture is left for this tag.`;
-}
-
 function emptyElement() {
   const again = (text, changes) => element("button", { onclick: () => enqueue(() => go({ ...place, cards: null, ...changes })) }, text);
-  return element("div", { className: "empty" }, element("p", {}, emptyText()), element("div", { className: "row" },
-    place.view === "tag" && place.label !== undefined && !place.unlikely && again("Show less likely pictures", { unlikely: true }),
+  const mayHaveMore = isSuggesting() && place.standing && place.which !== "unlikely";
+  return element("div", { className: "empty" }, element("p", {}, emptyText(place)), element("div", { className: "row" },
+    mayHaveMore && again("Show less likely pictures", { which: "unlikely" }),
     place.skip > 0 && again(`Show the ${number(place.skip)} skipped`, { skip: 0 })));
 }
 
-function hint() {
-  if (place.view === "tag") return place.cards.length ? "Mark the wrong ones, then accept the rest." : "";
-  if (place.view === "findings" && place.cards.some((card) => card.label)) return `Is the ${noun} true of the picture?`;
-  if (place.view === "findings") return place.cards.length ? "Mend these in your own files." : "";
-  return tagging ? "These answers teach the model most. Retrain now and then."
-    : place.cards.some((card) => card.reason) ? `The most doubtful ${noun}s come first.`
-    : `These differ most from each other, and from any picture that has a ${noun}.`;
+function setButton(id, text) {
+  $(id).hidden = !text;
+  $(id).firstChild.textContent = text || "";
+}
+
+function renderActions() {
+  const { view, cards, standing } = place;
+  const count = isSuggesting() ? rest().length : 0;
+  const isLoading = [...$("grid").querySelectorAll("img")].some((image) => !image.complete);
+  let proceed = "";
+  if (isSuggesting() && cards.length) proceed = count || isLoading ? `Accept ${count}` : "Next";
+  else if (isSuggesting() && standing) proceed = nextTag(place.label) === undefined ? "Worth asking" : "Next tag";
+  else if (view === "search" && tagging && cards.length) proceed = "Make it a tag";
+  else if (view === "asking" && !tagging && cards.length) proceed = `Write ${noun}s`;
+  setButton("proceed", proceed);
+  setButton("reject-rest", count && `Reject ${count}`);
 }
 
 function render() {
-  const { view, cards } = place;
-  const rest = cards.filter(isOpen).length;
+  const { view, cards, standing, which } = place;
   const grid = $("grid");
   grid.style.setProperty("--rows", Math.max(fit() / columns, Math.ceil(cards.length / columns)));
   grid.style.setProperty("--columns", columns);
-  const tiles = cards.map((card, index) => [JSON.stringify([view, card]), () => cardElement(card, index)]);
+  const tiles = cards.map((card, index) => [JSON.stringify([view, which === "having", card]), () => cardElement(card, index)]);
   if (cards.length) update(grid, place.cursor, tiles);
   else grid.replaceChildren(emptyElement());
-  grid.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
-  $("grid-hint").textContent = hint();
-  $("verdict-keys").hidden = !cards.some((card) => card.label);
+  $("grid-hint").textContent = hint(place, isTaken());
+  $("advice").classList.toggle("settled", isSuggesting() && Boolean(standing?.settled || isTaken()));
+  const offersRest = isSuggesting() && standing?.likely > 0 && (standing.settled || (!byTouch && standing.having > 0));
+  setButton("take-rest", isSuggesting() && isTaken() ? "Give back" : offersRest && `Take all ${number(standing.likely)} likely`);
+  $("take-rest").className = standing?.settled && !isTaken() ? "primary" : "";
+  $("having").ariaPressed = which === "having";
+  $("having").firstChild.textContent = `Tagged${standing?.having === undefined ? "" : `: ${number(standing.having)}`}`;
+  $("verdict-keys").hidden = !(cards.some((card) => card.label) || (tagging && view === "search"));
   $("skip").disabled = !cards.length;
-  $("reject-rest").hidden = view !== "tag" || !rest;
-  $("reject-rest").firstChild.textContent = `Reject ${rest}`;
-  let proceed = "";
-  if (view === "tag") proceed = rest ? `Accept ${rest}` : cards.length ? "Next" : nextTag() === undefined ? "Worth asking" : "Next tag";
-  else if (view === "asking" && !tagging && cards.length) proceed = `Write ${noun}s`;
-  $("proceed").hidden = !proceed;
-  $("proceed").firstChild.textContent = proceed;
+  $("skip").firstChild.textContent = view === "search" || which === "having" ? "More" : "Skip";
+  renderActions();
   if (view === "tag") renderTags();
 }
 
@@ -220,16 +214,22 @@ function move(step) {
 }
 
 function proceed() {
+  if (place.view === "search" && tagging && place.cards.length) {
+    $("name-search").elements[0].value = place.text ?? "";
+    $("naming").showModal();
+    return $("name-search").elements[0].select();
+  }
   if (place.view !== "tag") return open(place.cards[place.cursor]);
+  if (!isSuggesting() || !place.standing) return;
   if (place.cards.length) return answerRest(true);
-  const label = nextTag();
+  const label = nextTag(place.label);
   return go(label === undefined ? { view: "asking" } : { view: "tag", label });
 }
 
 async function block() {
   const label = place.view === "tag" ? place.label : tagging && place.cards[place.cursor]?.label;
   if (!label || place.view === "findings") return;
-  const next = nextTag();
+  const next = nextTag(place.label);
   await neverSuggest(label, true);
   await (place.view === "tag" ? go({ view: "tag", label: next }) : load());
 }
@@ -238,19 +238,25 @@ export const gridView = {
   section: $("grid-view"),
   place: () => place,
   refresh,
-  reload: () => go({ view: place.view, label: place.label, unlikely: place.unlikely }),
-  search: () => place.view === "tag" ? $("tag-search") : null,
+  reload: () => go({ ...place, cards: null, skip: 0 }),
+  // Pictures that are in view stay as they are.
+  catchUp: () => place.cards.length || place.view === "findings" ? render() : go({ ...place, cards: null }),
+  field: (key) => key === "/" && (place.view === "tag" ? $("tag-search") : place.view === "search" && $("query-text")),
 
   async show(to) {
     const arriving = to.view !== place.view;
-    place = { skip: 0, ...to, cards: to.cards ?? [], cursor: to.cursor ?? 0 };
-    if (place.view === "tag" && !tagOrder.includes(place.label)) Object.assign(place, { label: tagOrder[0], cards: [] });
+    const remembered = to.view === "search" && !("text" in to || "like" in to) ? lastSearch : {};
+    place = { skip: 0, ...to.view === "tag" && { which: "best" }, ...remembered, ...to, cards: to.cards ?? [], cursor: to.cursor ?? 0 };
+    if (place.view === "tag" && !isListed(place.label)) Object.assign(place, { label: firstTag(), which: "best", skip: 0, cards: [] });
     if (place.view === "findings" && (arriving || !findings)) quietly(fetchFindings());
     this.section.dataset.list = place.view;
     $("grid-title").textContent = $("grid-title").title = place.label ?? "";
+    if (place.view === "search") showQuery();
     const restored = place.cards.length > 0;
-    if (restored || arriving) render();
-    await (restored ? refresh() : load().catch((error) => { render(); throw error; }));
+    if (restored) place.cards = place.cards.slice(0, fit());
+    else Object.assign(place, { standing: null, problem: null });
+    if (restored || arriving || place.view === "search") render();
+    await (restored ? refresh() : load());
     $("tag-list").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   },
 
@@ -258,9 +264,10 @@ export const gridView = {
   answering: {
     accept: () => answer(place.cursor, true, { moveOn: true }),
     reject: () => answer(place.cursor, false, { moveOn: true }),
-    toggle: () => answer(place.cursor, place.cards[place.cursor]?.value === null ? false : null),
-    rejectRest: () => place.view === "tag" && answerRest(false),
+    toggle: () => place.cards[place.cursor]?.value && place.which !== "having" ? answer(place.cursor, null) : toggle(place.cursor),
+    rejectRest: () => isSuggesting() && answerRest(false),
     proceed,
+    takeRest,
     block,
   },
   moving: {
@@ -269,18 +276,45 @@ export const gridView = {
     up: () => move(-columns),
     down: () => move(columns),
     open: () => open(place.cards[place.cursor]),
+    similar: () => place.cards.length && go({ view: "search", like: place.cards[place.cursor].content, text: "" }),
+    having: () => place.view === "tag" && go({ view: "tag", label: place.label, which: place.which === "having" ? "best" : "having" }),
     nextTag: () => place.view === "tag" && stepTag(1),
     previousTag: () => place.view === "tag" && stepTag(-1),
     skip,
   },
 };
 
-$("tag-search").addEventListener("input", renderTags);
-$("tag-search").addEventListener("keydown", (event) => {
-  const [label] = listedTags();
-  if (event.key !== "Enter" || label === undefined) return;
-  event.target.value = "";
-  event.target.blur();
-  enqueue(() => go({ view: "tag", label }));
+function showQuery() {
+  const { text = "", like } = place;
+  lastSearch = { text, like };
+  Object.assign($("query-text"), { value: text, placeholder: like ? "Like the first picture" : "What does the picture show?" });
+  if (!(text || like) && !byTouch) $("query-text").focus();
+}
+
+$("query").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const text = $("query-text").value.trim();
+  document.activeElement.blur();
+  if (text) enqueue(() => go({ view: "search", text }));
 });
-addEventListener("resize", () => state.view === gridView && render());
+$("query-text").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  $("query").requestSubmit();
+});
+$("name-search").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const label = spelling(event.target.elements[0].value);
+  $("naming").close();
+  if (label) enqueue(() => place.view === "search" && nameSearch(label));
+});
+
+// What no longer fits is left for the next grid. A phone's keyboard takes room only for a while.
+function refit() {
+  if (state.view !== gridView || document.activeElement.matches("input")) return;
+  place.cards = place.cards.slice(0, fit());
+  place.cursor = Math.min(place.cursor, Math.max(place.cards.length - 1, 0));
+  render();
+}
+new ResizeObserver(refit).observe($("grid"));
+addEventListener("focusout", () => byTouch || setTimeout(refit));

@@ -12,7 +12,7 @@ const field = $("new-label");
 
 let place = {};  // view, content, label; and if it was opened from a grid, that grid and its pictures
 let page = { rows: [] };
-const drafts = new Map();  // what was typed for each picture, and not added
+let isLast = false;  // whether Enter found no later picture that needs a caption
 let editing = null;
 let completions = [];
 let chosen = -1;
@@ -23,24 +23,41 @@ const cursor = () => page.rows.findIndex((row) => row.label === place.label);
 const current = () => page.rows[cursor()];
 const isUndecided = (row) => row.value === null && row.group !== "own";
 
-async function load(step = 0) {
-  const query = { content: place.content ?? "", step, search: $("search").value, show: $("show").value };
-  const found = await get("picture", query);
+const draftKey = (content) => `${noun} draft ${content}`;
+
+// What was typed for a picture and not added stays in the browser, also through a reload.
+function keepDraft() {
+  if (field.value) localStorage.setItem(draftKey(page.content), JSON.stringify([field.value, editing]));
+  else localStorage.removeItem(draftKey(page.content));
+}
+
+function tellOfDraft() {
+  if (field.value.trim()) showSaving("warned", `Your text for ${page.image} is not added. It stays there as a draft.`);
+}
+
+async function load(step = 0, { toOpen = false } = {}) {
+  const filters = { search: $("search").value, show: $("show").value, open: toOpen ? 1 : "" };
+  const found = await get("picture", { content: place.content ?? "", step, label: place.asked ?? "", ...filters });
+  isLast = toOpen && found.content === page.content;
   if (found.content !== page.content) {
     newScreen();
-    drafts.set(page.content, field.value);
-    resetField(drafts.get(found.content));
+    tellOfDraft();
+    [field.value, editing] = JSON.parse(localStorage.getItem(draftKey(found.content))) ?? ["", null];
     $("photo").replaceChildren(...found.content ? [picture(found, "large"), element("figcaption", {}, found.image)] : []);
     $("sheet").scrollTop = 0;
     if (step) place.label = null;
   } else if (page.pending && !found.pending) {
     newScreen();
+  } else {  // The model learns meanwhile, and the rows must not move under the hand.
+    const before = (row) => (page.rows.findIndex((each) => each.label === row.label) + 1) || Infinity;
+    found.rows?.sort((a, b) => a.group === "suggested" && b.group === "suggested" && before(a) - before(b) || 0);
   }
   page = { rows: [], ...found };
+  showTyped();
   place.content = page.content;
   if (!current() && !page.pending) {
     const suggested = page.rows.filter((row) => row.group === "suggested");
-    place.label = (page.rows.find((row) => !tagging && row.value) ?? suggested.find((row) => row.value === null) ?? page.rows[0])?.label;
+    place.label = (page.rows.find((row) => !tagging && (row.value ?? row.group === "own")) ?? suggested.find((row) => row.value === null) ?? page.rows[0])?.label;
   }
   render();
   preload(page.next ?? [], "large");
@@ -48,15 +65,16 @@ async function load(step = 0) {
   if (page.pending) poll = setTimeout(() => enqueue(() => state.view === pictureView && load()), POLL_MILLISECONDS);
 }
 
-async function turn(step) {
-  if (!place.tour) return load(step);
+async function turn(step, options) {
+  if (!place.tour) return load(step, options);
   const content = place.tour[place.tour.indexOf(place.content) + step];
-  if (content) return state.go({ ...place, content, label: null });
+  const label = place.from.cards.find((card) => card.content === content)?.label;
+  if (content) return state.go({ ...place, content, label, asked: label });
   if (step > 0) return back();
 }
 
-// A grid without labels only lists what is still to do, so it is made anew.
-const back = () => place.from && state.go(place.from.cards.some((card) => card.label) ? place.from : { ...place.from, cards: null });
+// The pictures that need a caption are listed anew.
+const back = () => place.from && state.go(tagging || place.from.view !== "asking" ? place.from : { ...place.from, cards: null });
 
 async function answer(row, value, { moveOn = false } = {}) {
   if (!row) return;
@@ -78,7 +96,7 @@ async function pick() {
   if (field.value.trim()) await addTyped();
   else if (!row) return;
   else if (isUndecided(row)) await record(told(row, true), [entry("answer", row, true)]);
-  await turn(1);
+  await turn(1, { toOpen: $("show").value !== "answered" && !page.rows.some((each) => each.group === "own") });
 }
 
 async function complete() {
@@ -95,11 +113,10 @@ async function add(text) {
   const labels = (several ? whole.split(/[,;]/).map(spelling) : [whole]).filter(Boolean);
   if (!labels.length || !page.content) return;
   const entries = labels.map((label) => entry("answer", { ...page, label }, true, "typed"));
-  // An edit takes the place of an answer, but never of a label in the user's files.
-  if (editing?.value && editing.label !== whole) entries.push(entry("answer", editing, null));
+  const isOwn = editing?.group === "own";
+  if ((isOwn || editing?.value) && editing.label !== whole) entries.unshift(entry("answer", editing, isOwn ? false : null));
   await record(`added “${labels.join(", ")}”`, entries);
   place.label = labels.at(-1);
-  if (!tagging) field.blur();
   await load();
 }
 
@@ -114,21 +131,23 @@ function submit(text) {
   }));
 }
 
-function resetField(text = "") {
-  field.value = text;
+function resetField() {
+  field.value = "";
   editing = null;
   showTyped();
 }
 
 function edit(row) {
-  if (tagging || !row) return;
+  if (tagging || !row) return null;
   editing = row;
   field.value = row.label;
   showTyped();
   field.focus();
+  return field;
 }
 
 function showTyped() {
+  keepDraft();
   if (!tagging) return renderPick();
   completions = field.value.trim() ? matching(knownLabels(), field.value).slice(0, COMPLETIONS) : [];
   chosen = -1;
@@ -170,6 +189,7 @@ function render() {
   const after = tour ? tour.length - 1 - before : page.after;
   $("sheet").hidden = !page.content;
   $("no-match").hidden = Boolean(page.content);
+  $("similar").hidden = !page.content;
   $("back").hidden = !place.from;
   $("position").textContent = page.content ? `${number(before + 1)} of ${number(before + 1 + after)}` : "";
   $("previous").disabled = !before;
@@ -184,7 +204,8 @@ function render() {
     const rows = page.rows.filter((row) => row.group === group);
     return rows.length ? [element("h3", {}, title), ...rows.map(rowElement)] : [];
   });
-  const remark = page.pending ? `Writing ${noun}s…` : page.complete ? "You said that it has no other tags." : "";
+  const remark = page.pending ? `Writing ${noun}s…` : page.complete ? "You said that it has no other tags."
+    : isLast ? `No later picture lacks a ${noun}.` : "";
   $("rows").replaceChildren(...parts, element("p", { className: "muted", id: "remark", hidden: !remark }, remark));
   if (page.content) quietly(showNeighbors());
 }
@@ -220,11 +241,13 @@ export const pictureView = {
   section: $("picture-view"),
   place: () => place,
   refresh: () => load(),
+  leave: tellOfDraft,
+  catchUp: () => page.content && !page.pending ? null : load(),
   reload() {
     neighborsOf = "";
     return load();
   },
-  search: () => $("search"),
+  field: (key) => key === "/" ? $("search") : key === "a" ? field : edit(current()),
 
   // With no picture named, it goes on from where the user was.
   async show(to) {
@@ -242,7 +265,6 @@ export const pictureView = {
     reject: () => answer(current(), false, { moveOn: true }),
     toggle: () => answer(current(), current()?.value === null ? false : null),
     proceed: () => tagging ? turn(1) : pick(),
-    edit: () => edit(current()),
     pick,
     complete,
     block,
@@ -255,6 +277,7 @@ export const pictureView = {
     previous: () => turn(-1),
     next: () => turn(1),
     skip: () => turn(1),
+    similar: () => page.content && state.go({ view: "search", like: page.content, text: "" }),
     back,
   },
 };
@@ -296,10 +319,13 @@ field.addEventListener("keydown", (event) => {
     chosen = (Math.max(chosen, step < 0 ? 0 : -1) + step + completions.length) % completions.length;
     renderCompletions();
   } else if (event.key === "Enter") {
-    if (field.value.trim()) $("add").requestSubmit();
-    else field.blur();
+    if (field.value.trim()) {
+      $("add").requestSubmit();
+    } else {
+      field.blur();
+      if (!tagging) enqueue(() => current() && !isUndecided(current()) && pick(), { onThisScreen: true });
+    }
   } else {
-    if (event.key === "Escape") resetField();
     return;
   }
   event.preventDefault();

@@ -3,6 +3,7 @@
 export const $ = (id) => document.getElementById(id);
 export const noun = document.querySelector("header").dataset.noun;
 export const tagging = "tagging" in document.querySelector("header").dataset;
+export const byTouch = matchMedia("(hover: none)").matches;
 export const state = { summary: null, view: null };
 
 export const number = new Intl.NumberFormat("en").format;
@@ -40,21 +41,30 @@ export async function preload(cards, size) {
 }
 
 // Commands run one after another, so keys that are pressed during a save are not lost. One that
-// answers is dropped if other pictures have come by its turn, since the user has not seen those.
+// answers is dropped if other pictures have come by its turn, or came just before it, as with a
+// double tap, since the user has not seen those.
+export const GLANCE_MILLISECONDS = 500;
+const main = document.querySelector("main");
 let queue = Promise.resolve();
 let waiting = 0;
 let screen = 0;
-export const newScreen = () => screen++;
+let glance;
 class Failure extends Error {}
 
+export function newScreen() {
+  screen++;
+  main.classList.add("fresh");
+  clearTimeout(glance);
+  glance = setTimeout(() => main.classList.remove("fresh"), GLANCE_MILLISECONDS);
+}
+
 export function enqueue(command, { onThisScreen = false } = {}) {
-  const seen = screen;
-  const main = document.querySelector("main");
+  const seen = main.classList.contains("fresh") ? null : screen;
   waiting++;
   main.ariaBusy = true;
   queue = queue
     .then(() => onThisScreen && seen !== screen ? null : command())
-    .catch((error) => error instanceof Failure ? newScreen() : reportError(error))
+    .catch((error) => error instanceof Failure ? screen++ : reportError(error))
     .then(() => {
       if (--waiting) return;
       main.ariaBusy = false;
@@ -62,14 +72,20 @@ export function enqueue(command, { onThisScreen = false } = {}) {
     });
 }
 
-export async function get(path, query = {}, body = undefined) {
+// Gives the server's JSON. An error has its sentence, and the status if the server answered.
+export async function ask(path, query = {}, body = undefined) {
   const sending = body && { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
   const response = await fetch(`${path}?${new URLSearchParams(query)}`, sending).catch(() => null);
   if (response?.ok) return response.json();
-  const message = response ? await response.text() : "The server does not answer. Try again when it is back.";
-  if (!$("saving").textContent.startsWith("Not saved")) showSaving("failed", message);
-  throw Object.assign(new Failure(), { status: response?.status });
+  const message = response ? await response.text() : "The server does not answer. The page goes on when it is back.";
+  throw Object.assign(new Failure(message), { status: response?.status });
 }
+
+// The same, and it shows the error.
+export const get = (...request) => ask(...request).catch((error) => {
+  if (!$("saving").textContent.startsWith("Not saved")) showSaving("failed", error.message);
+  throw error;
+});
 
 // For a request outside the queue. `get` has already shown why it failed.
 export const quietly = (promise) => promise.catch((error) => error instanceof Failure || reportError(error));
@@ -87,7 +103,7 @@ async function send(path, data) {
 }
 
 const UNDO_STEPS = 100;
-const actions = JSON.parse(sessionStorage.getItem("actions") ?? "[]");
+const actions = JSON.parse(sessionStorage.getItem(`actions ${noun}`) ?? "[]");
 let unconfirmed = null;
 
 function showUndo() {
@@ -97,8 +113,9 @@ function showUndo() {
   }
 }
 showUndo();
-addEventListener("pagehide", () => sessionStorage.setItem("actions", JSON.stringify(actions.slice(-UNDO_STEPS))));
+addEventListener("pagehide", () => sessionStorage.setItem(`actions ${noun}`, JSON.stringify(actions.slice(-UNDO_STEPS))));
 
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 export const entry = (kind, { content, image, label }, value, how = "picture") => ({ kind, content, image, label, value, how });
 export const told = (card, value) => `${value === null ? "took back" : value ? "accepted" : "rejected"} “${card.label}”`;
 
@@ -108,7 +125,7 @@ export async function record(text, entries, rest = []) {
   const place = structuredClone(state.view.place());
   const sent = JSON.stringify([entries, rest]);
   // If only the reply was lost, the same key keeps a second try from being stored twice.
-  if (unconfirmed?.sent !== sent) unconfirmed = { sent, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  if (unconfirmed?.sent !== sent) unconfirmed = { sent, key: newKey() };
   const { key } = unconfirmed;
   const { kept } = await send("record", { key, entries, rest });
   unconfirmed = null;
@@ -132,8 +149,7 @@ export const neverSuggest = (label, value) =>
   record(`${value ? "never" : "again"} suggest “${label}”`, [entry("never", { label }, value)]);
 
 export function knownLabels() {
-  const { counts = [], added = [] } = state.summary;
-  return [...counts.map(([label]) => label), ...added];
+  return (state.summary.counts ?? []).map(([label]) => label);
 }
 
 // The labels that hold a typed text: first an equal one, then those that begin with it.
@@ -148,4 +164,16 @@ export function spelling(text) {
   const typed = text.replace(/\s+/g, " ").trim();
   const known = knownLabels();
   return known.includes(typed) ? typed : known.find((label) => folded(label) === folded(typed)) ?? typed;
+}
+
+// Gives `parent` a child for each [key, make], and marks the current one. A child whose key is
+// the same as before stays, so that a key press redraws only what it changed.
+export function update(parent, current, children) {
+  while (parent.children.length > children.length) parent.lastChild.remove();
+  children.forEach(([key, make], index) => {
+    const old = parent.children[index];
+    const child = old?.key === key ? old : Object.assign(make(), { key });
+    if (child !== old) old ? old.replaceWith(child) : parent.append(child);
+    child.ariaCurrent = index === current ? "true" : null;
+  });
 }

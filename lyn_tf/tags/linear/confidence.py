@@ -6,6 +6,7 @@ The second term lets a picture's other tags count against this one, as far as th
 out. The three numbers are fitted on pictures that the weights were not trained on.
 """
 
+import math
 from dataclasses import dataclass
 from types import ModuleType
 from typing import NamedTuple
@@ -28,7 +29,9 @@ _CAUTION, _ANSWERS_THAT_HALVE_IT, _ANSWERS_IN_A_PICTURE = 2.5, 30, 10
 _LEAN_COST, _USUAL_LEAN = 2.0, 0.1  # a lean is seldom there, but may then be of any size
 _AS_GOOD_AS_ONE, _CLEAR_EVIDENCE = 1.5, 2.0  # true tags in a picture; nats
 _SELDOM_NEW = 0.1  # among classes, a picture seldom brings a tag of its own
-_WEIGHT_IN_A_GRID = 0.1  # a grid is the top of one tag's ranking, and says little of other tags
+_WEIGHT_IN_THE_DATA = 0.1  # of a yes or no in the data, whose pairs were chosen in an unknown way
+_GUESS = "Confidences are a guess, since too few pictures are tagged."
+SHORT_LIST, _USUAL_CROWD = 17, 0.5  # the fewest tags that `_USUAL` was measured with; their crowd
 _CERTAIN = 1e3  # a logit
 _INSISTENCE = 1e4  # on --tags-per-image
 
@@ -54,12 +57,23 @@ class Scale:
     source: str  # a sentence for the user
 
 
+def scale_of_names(count: int) -> Scale:
+    """For `count` tags whose logits are their names' matches, less the logarithm of `count`.
+
+    A short list cannot be taken to describe every picture, so its tags do not compete.
+    """
+    slope, crowding, shift = _USUAL[:3].tolist()
+    if count < SHORT_LIST:
+        shift += slope * math.log(max(count, 1) / SHORT_LIST) - crowding * _USUAL_CROWD
+    return Scale(Calibration(slope, crowding * (count >= SHORT_LIST), shift), _GUESS)
+
+
 @numpy_ops.in_one_thread
 def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | None) -> Scale:
     """Fits one model to all that is known of the `held_out` pictures, whose `logits` these are.
 
     Tags that people thought of, in the data or typed, are only ever true, and `leaving_out` has
-    their likelihood. An answer to a question could have gone either way. But outside a grid, people
+    their likelihood. An answer to a question could have gone either way. But on the page, people
     may pass over what is false rather than reject it, so those answers may lean to yes.
 
     A logit is NaN where the tag would not be among the tags but for this picture. That says nothing
@@ -99,7 +113,7 @@ def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | No
     }
     said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     if not said:
-        return Scale(calibration, "Confidences are a guess, since too few pictures are tagged.")
+        return Scale(calibration, _GUESS)
     true = (calibration(logits) + is_its_own).sum(1).mean()
     return Scale(
         calibration, f"Confidences are scaled by {said}: a picture has about {true:.1f} true tags."
@@ -117,7 +131,7 @@ class _Answers(NamedTuple):
 
     def loss(self, calibration: Calibration, offsets: np.ndarray | float = 0.0) -> float:
         odds = calibration.given_crowd(self.logits, self.crowd) + offsets
-        weights = np.where(self.is_skippable, 1, _WEIGHT_IN_A_GRID)
+        weights = np.where(self.is_skippable, 1, _WEIGHT_IN_THE_DATA)
         return -weights @ special.log_expit(np.where(self.is_yes, odds, -odds))
 
 

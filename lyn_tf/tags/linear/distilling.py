@@ -49,7 +49,7 @@ def without_examples(tagger: LinearTagger) -> LinearTagger:
     own = groups[: space.tagged]
     distances = np.linalg.norm(space.collection[: space.tagged] - centres[own], axis=1)
     distances *= sizes[own] / np.maximum(sizes[own] - 1, 1)
-    reach = max(float(np.quantile(distances, REACH_QUANTILE)), 1e-3)
+    reach = max(float(np.quantile(distances, REACH_QUANTILE)), 1e-3) if space.tagged else 1.0
     return replace(tagger, space=spaces[best], weights=fits[best][0], reach=reach)
 
 

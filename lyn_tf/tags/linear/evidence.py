@@ -11,8 +11,8 @@ from lyn_tf.data import Example
 from lyn_tf.data.text import Tags
 
 # The bits of a mark. A pair is `ASKED` if someone judged it and could have answered either way,
-# unlike a tag that someone thought of. If that was not in a grid, it was also `SKIPPABLE`.
-PRESENT, ABSENT, ASKED, SKIPPABLE = 1, 2, 4, 8
+# unlike a tag that someone thought of. An answer on the page is also `IN_A_GRID` or `SKIPPABLE`.
+PRESENT, ABSENT, ASKED, SKIPPABLE, IN_A_GRID = 1, 2, 4, 8, 16
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Evidence:
             marks = dict.fromkeys(example.absent, ABSENT)
             marks |= dict.fromkeys(example.annotations, PRESENT)
             for tag in example.reviewed or (list(marks) if example.absent else ()):
-                is_skippable = example.reviewed and tag not in example.in_a_grid
-                marks[tag] = marks.get(tag, 0) | ASKED | SKIPPABLE * bool(is_skippable)
+                how = IN_A_GRID if tag in example.in_a_grid else SKIPPABLE * bool(example.reviewed)
+                marks[tag] = marks.get(tag, 0) | ASKED | how
             columns += (tags.ids[tag] for tag in marks if tag in tags.ids)
             values += (mark for tag, mark in marks.items() if tag in tags.ids)
             starts.append(len(columns))
@@ -57,6 +57,14 @@ class Evidence:
 
     def of_tags(self, tags: np.ndarray) -> "Evidence":
         return Evidence(self.vectors, self.marks[:, tags], self.is_complete)
+
+    def without(self, bits: int) -> "Evidence":
+        """Without the marks that have any of these bits. A complete picture needs them all."""
+        marks = self.marks.copy()
+        is_needed = np.repeat(self.is_complete, np.diff(marks.indptr))
+        marks.data *= (marks.data & bits == 0) | is_needed
+        marks.eliminate_zeros()
+        return Evidence(self.vectors, marks, self.is_complete)
 
     def pairs(self, bits: int) -> sparse.csr_array:
         """True where a mark has any of these bits, [pictures, tags]."""

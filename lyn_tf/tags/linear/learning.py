@@ -1,20 +1,28 @@
 """Trains a linear tagger: chooses its settings, fits its weights and scales its confidences."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lyn_tf.tags.linear import losses
-from lyn_tf.tags.linear.confidence import fit_scale
-from lyn_tf.tags.linear.evidence import ABSENT, ASKED, PRESENT, Evidence
-from lyn_tf.tags.linear.regression import Block, Weights, fit_in_batches, fit_weights
+from lyn_tf.tags.linear.confidence import SHORT_LIST, Scale, fit_scale, scale_of_names
+from lyn_tf.tags.linear.correction import fit_correction
+from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, Evidence
+from lyn_tf.tags.linear.regression import (
+    Block,
+    Weights,
+    by_names_alone,
+    fit_in_batches,
+    fit_weights,
+)
 from lyn_tf.tags.linear.space import Space
-from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger
+from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger, no_corrections
 
 ENOUGH_HELD_OUT = 150  # with fewer validation pictures, the training set is cross-validated too
 MOST_PAIRS = 8_000_000  # of a picture and a tag, that are ever in one table
+FEWEST_TAUGHT = 10  # pictures; fewer only correct what the tags' names say
 _FOLDS, _FOLDS_OF_MANY, _MANY = 4, 2, 1500
 _NEVER_HELD_OUT = -1
 
@@ -41,15 +49,21 @@ class Learner:
         self, train: Evidence, val: Evidence, names: np.ndarray, *, seen_in_training: bool = False
     ) -> None:
         self._names, self._seen_in_training = names, seen_in_training
-        self._most = max(MOST_PAIRS // len(names), 2 * _FOLDS)  # pictures
-        self.space = Space.of(train.vectors, train.is_tagged, names)
-        self.train = train[train.has_any(PRESENT | ABSENT) | train.is_complete]
+        self._most = max(MOST_PAIRS // max(len(names), 1), 2 * _FOLDS)  # pictures
+        self.known = _with_any(train)
+        self.train, val = _with_any(self.known.without(IN_A_GRID)), val.without(IN_A_GRID)
         self.val = val[_sample(val, self._most)]
+        fewest = FEWEST_TAUGHT if names.any() else 1
+        self._goes_by_names = self.train.is_tagged.sum() < fewest
+        contrasts = len(names) >= SHORT_LIST or not self._goes_by_names
+        self.space = Space.of(train.vectors, train.is_tagged, names, contrasts=contrasts)
         self._mixes: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]] = {}
         self._fits: dict[tuple[Trial, int | None], Weights] = {}
 
     def score(self, trial: Trial, measure: Callable[[np.ndarray, np.ndarray], float]) -> float:
         """`measure` takes the logits and the present tags of pictures that were held out."""
+        if self._goes_by_names:
+            return np.nan
         logits, held_out = self._tuner._held_out(trial, len(self.val) < ENOUGH_HELD_OUT)
         is_tagged = held_out.is_tagged
         return (
@@ -58,14 +72,22 @@ class Learner:
 
     def tagger(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> LinearTagger:
         """`aside` is as the tagger has it. Those tags have no say in the others' confidences."""
+        space = self._mixing(trial.neighbors, trial.transfer_weight)
+        reach = max(float(np.quantile(space.tagged_distances(), REACH_QUANTILE)), 1e-3)
+        if self._goes_by_names:
+            weights = by_names_alone(space.basis.shape[1], len(aside))
+            scale = scale_of_names(len(aside))
+        else:
+            weights, scale = self._weights(trial, None), self._scale(trial, tags_per_image, aside)
+        tagger = LinearTagger(space, weights, scale, reach, aside, no_corrections(weights))
+        return _corrected(tagger, self.known) if trial.loss else tagger
+
+    def _scale(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> Scale:
         crossed = len(self.val) < ENOUGH_HELD_OUT or bool(_is_answered(self.train).any())
         (logits, held_out), offered = self._held_out(trial, crossed), np.flatnonzero(aside == 0)
         is_single = self.train.pairs(PRESENT).sum(0) == 1
         logits[len(self.val) :][(held_out.present & is_single)[len(self.val) :]] = np.nan
-        scale = fit_scale(logits[:, offered], held_out.of_tags(offered), tags_per_image)
-        space = self._mixing(trial.neighbors, trial.transfer_weight)
-        reach = max(float(np.quantile(space.tagged_distances(), REACH_QUANTILE)), 1e-3)
-        return LinearTagger(space, self._weights(trial, None), scale, reach, aside)
+        return fit_scale(logits[:, offered], held_out.of_tags(offered), tags_per_image)
 
     @cached_property
     def _tuner(self) -> "Learner":
@@ -127,6 +149,31 @@ class Learner:
             space = self._mixing(*key)
             self._mixes[key] = space.mix_all(self.train.vectors), space.mix_all(self.val.vectors)
         return self._mixes[key]
+
+
+def _with_any(known: Evidence) -> Evidence:
+    return known[known.has_any(PRESENT | ABSENT) | known.is_complete]
+
+
+def _corrected(tagger: LinearTagger, known: Evidence) -> LinearTagger:
+    """By the answers in grids, and for a tag without weights of its own by all that is known."""
+    marks, corrections = known.marks.tocoo(), no_corrections(tagger.weights)
+    counts = (marks.data & IN_A_GRID > 0) | ~np.any(tagger.weights.kernel, axis=0)[marks.col]
+    if not (counts := counts & (marks.data & (PRESENT | ABSENT) > 0)).any():
+        return tagger
+    pictures, rows = np.unique(marks.row[counts], return_inverse=True)
+    tags, is_yes = marks.col[counts], marks.data[counts] & PRESENT > 0
+    features, odds, start = [], np.empty(len(rows), np.float32), 0
+    for seen in tagger.space.blocks(known.vectors[pictures]):
+        here = (start <= rows) & (rows < start + len(seen.features))
+        odds[here] = tagger.log_odds(seen)[rows[here] - start, tags[here]]
+        features.append(seen.features)
+        start += len(seen.features)
+    table = np.concatenate(features)
+    for tag in np.unique(tags):
+        own = tags == tag
+        corrections[:, tag] = fit_correction(table[rows[own]], odds[own], is_yes[own])
+    return replace(tagger, corrections=corrections)
 
 
 def _is_answered(known: Evidence) -> np.ndarray:

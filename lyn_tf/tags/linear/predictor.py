@@ -36,13 +36,13 @@ class LinearTagPredictor(SoftmaxTags):
     def serve(self, vector: tf.Tensor, *regions: tf.Tensor) -> dict[str, tf.Tensor]:
         seen = self._embed(vector)
         offered = self._tagger.offered
-        scores = tf.nn.softmax(tf.gather(self._tagger.weights.logits(seen), offered, axis=1))
+        scores = tf.nn.softmax(tf.gather(self._tagger.logits(seen, graph_ops), offered, axis=1))
         confidences = tf.gather(self._tagger.confidences(seen, graph_ops), offered, axis=1)
         names = [self.tags.forms[tag] for tag in offered]
         return top_tags(scores, names, self.count, confidences=confidences)
 
     def log_probabilities(self, vector: tf.Tensor) -> tf.Tensor:
-        return tf.nn.log_softmax(self._tagger.weights.logits(self._embed(vector)))
+        return tf.nn.log_softmax(self._tagger.logits(self._embed(vector), graph_ops))
 
     def ratings(self, vector: tf.Tensor) -> tf.Tensor:
         return self._tagger.confidences(self._embed(vector), graph_ops)

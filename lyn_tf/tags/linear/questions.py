@@ -7,45 +7,75 @@ A pair is worth the product of three things:
     need       which falls quickly with the tag's examples, and slowly with its rejections
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
-from scipy import sparse
 
 from lyn_tf.tags.linear.evidence import ABSENT, PRESENT, Evidence
 
 CANDIDATES = 300  # pictures for each tag
 _BY_YES, _BY_NO, _LEAST_NEED = 3.0, 0.2, 0.005
+_MOST_COMPARED = 500  # of a tag's answered pictures
+
+
+class _Candidates:
+    """One tag's pictures that are worth most. `features` gives pictures' unit vectors."""
+
+    def __init__(
+        self, pictures: np.ndarray, doubt: np.ndarray, features: Any, answered: Any
+    ) -> None:
+        self._places = np.argsort(-doubt, kind="stable")[:CANDIDATES]
+        self._pictures, self._features = pictures[self._places], features
+        others = features[answered[:: len(answered) // _MOST_COMPARED + 1]]
+        self.worth = doubt[self._places] * _novelty(features[self._pictures], others) ** 2
+
+    def take(self) -> int:
+        """The best one's place in `pictures`. Those like it are then worth less."""
+        best, own = self.worth.argmax(), self._features[self._pictures]
+        self.worth *= _novelty(own, own[[best]])
+        self.worth[best] = 0
+        return int(self._places[best])
 
 
 def worth_asking(
-    confidences: sparse.csr_array, features: np.ndarray, known: Evidence, count: int
+    askable: Sequence[tuple[np.ndarray, np.ndarray]], features: Any, known: Evidence, count: int
 ) -> list[tuple[int, int]]:
     """Gives at most `count` pairs that are unknown, the most useful first.
 
-    `confidences` has the pairs that may be asked about, and `features` each picture's unit vector.
+    `askable` has, for each tag, the pictures that may be asked about and their confidences.
     """
     partly = ~known.is_complete  # a fully tagged picture says little about any one tag
     yes, no = known.pairs(PRESENT), known.pairs(ABSENT).multiply(partly[:, None]).tocsr()
     no.eliminate_zeros()
-    by_tag, settled = confidences.T.tocsr(), (yes + no).T.tocsr()
-    pictures, worth = [], []
-    for tag in range(by_tag.shape[0]):
-        own, told = (slice(*each.indptr[tag : tag + 2]) for each in (by_tag, settled))
-        places, sure, others = by_tag.indices[own], by_tag.data[own], settled.indices[told]
-        doubt = (sure * np.sqrt(1 - sure) + 1e-12) * (partly[places] & ~np.isin(places, others))
-        kept = np.argsort(-doubt, kind="stable")[:CANDIDATES]
-        pictures.append(places[kept])
-        worth.append(doubt[kept] * _novelty(features[places[kept]], features[others]) ** 2)
+    settled, candidates = (yes + no).T.tocsr(), []
+    for tag, (places, sure) in enumerate(askable):
+        others = settled.indices[slice(*settled.indptr[tag : tag + 2])]
+        doubt = _doubt(sure) * (partly[places] & ~np.isin(places, others))
+        candidates.append(_Candidates(places, doubt, features, others))
 
     had = 1 + _BY_YES * yes.sum(0) + _BY_NO * no.sum(0)
-    best, chosen = np.array([each.max(initial=0) for each in worth]), list[tuple[int, int]]()
+    best = np.array([each.worth.max(initial=0) for each in candidates])
+    chosen = list[tuple[int, int]]()
     while len(chosen) < count and best.any():
         tag = int(np.argmax(best * (had**-2 + _LEAST_NEED)))
-        picture = int(pictures[tag][place := worth[tag].argmax()])
-        chosen.append((picture, tag))
-        worth[tag] *= _novelty(features[pictures[tag]], features[[picture]])
-        worth[tag][place], had[tag] = 0, had[tag] + 1
-        best[tag] = worth[tag].max()
+        chosen.append((int(askable[tag][0][candidates[tag].take()]), tag))
+        best[tag], had[tag] = candidates[tag].worth.max(), had[tag] + 1
     return chosen
+
+
+def most_doubtful(
+    pictures: np.ndarray, confidences: np.ndarray, features: Any, answered: list[int], count: int
+) -> list[int]:
+    """The same for one tag. Gives places in `pictures`."""
+    candidates, chosen = _Candidates(pictures, _doubt(confidences), features, answered), list[int]()
+    while len(chosen) < count and candidates.worth.any():
+        chosen.append(candidates.take())
+    return chosen
+
+
+def _doubt(confidences: np.ndarray) -> np.ndarray:
+    return confidences * np.sqrt(1 - confidences.astype(float)) + 1e-12
 
 
 def _novelty(candidates: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -32,6 +32,11 @@ class Weights(NamedTuple):
         return seen.features @ self.kernel + self.bias + seen.names * self.trust
 
 
+def by_names_alone(width: int, count: int) -> Weights:
+    bias = np.full(count, -math.log(max(count, 1)), np.float32)
+    return Weights(np.zeros((width, count), np.float32), bias, np.ones((), np.float32))
+
+
 @in_one_thread
 def fit_weights(
     seen: EmbeddedPictures, objective: Objective, taught: np.ndarray, decay: float

@@ -30,9 +30,9 @@ def tags_aside(tags: Tags, dataset: Dataset, known: Evidence, space: Space) -> n
     Data that gives its splits is a benchmark, whose every tag is there to be predicted.
     """
     aside = np.zeros(len(tags), np.int8)
-    if not dataset.has_splits:
+    if not dataset.has_splits and known.is_tagged.any():
         aside[unpredictable(known, space)] = UNPREDICTABLE
-    people, wanted = set(map(folded, dataset.people)), set(dataset.wanted)
+    people, wanted = set(map(folded, dataset.people)), set(map(folded, dataset.wanted))
     for place, tag in enumerate(map(folded, tags.forms)):
         if tag in wanted:
             aside[place] = 0

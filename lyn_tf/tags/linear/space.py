@@ -44,8 +44,15 @@ class Space:
     share: float = 0.0  # of the neighbors in the mix
 
     @classmethod
-    def of(cls, vectors: np.ndarray, is_tagged: np.ndarray, names: np.ndarray) -> Self:
-        """`names` has each tag's text vector, [T, W], or zeros."""
+    def of(
+        cls,
+        vectors: np.ndarray,
+        is_tagged: np.ndarray,
+        names: np.ndarray,
+        *,
+        contrasts: bool = True,
+    ) -> Self:
+        """`names` has each tag's text vector, [T, W], or zeros. It `contrasts` them."""
         drawn = np.random.default_rng(0).permutation(len(vectors))
         kept = drawn[np.argsort(~is_tagged[drawn], kind="stable")][:MOST_KEPT]
         units = unit(vectors[kept])
@@ -53,9 +60,13 @@ class Space:
         variances, axes = np.linalg.eigh(centered.T @ centered / len(kept))
         variances, axes = np.maximum(variances[::-1][:COMPONENTS], 0), axes[:, ::-1][:, :COMPONENTS]
         basis = axes * (variances + variances.mean() + 1e-12) ** -_WHITENING
-        directions = _distinctive(names).T
+        directions = (_distinctive(names) if contrasts else unit(names)).T
         deviation = np.maximum((unit(centered) @ directions).std(0), 1e-2)
         return cls(mean, basis, directions / deviation, centered, int(is_tagged[kept].sum()))
+
+    def direction_of(self, name: np.ndarray) -> np.ndarray:
+        """The column of `name_vectors` for a tag that is contrasted with no other."""
+        return name / max(float((unit(self.collection) @ name).std()), 1e-2)
 
     def mixing(self, neighbors: int, share: float) -> Self:
         """The same space, with `share` of each picture taken from its `neighbors` nearest."""
@@ -76,7 +87,7 @@ class Space:
 
     def embed(self, vectors: Any, keys: Any, ops: ModuleType = numpy_ops) -> EmbeddedPictures:
         """Without `keys`, no other picture is looked at, and the distance is None."""
-        return self.project(*self._mix(vectors, keys, ops), ops)
+        return self.project(*self.mix(vectors, keys, ops), ops)
 
     def mix_all(self, vectors: np.ndarray) -> np.ndarray:
         """What `project` takes, in a form whose size does not grow with the tags, [B, W]."""
@@ -84,7 +95,7 @@ class Space:
         for start in range(0, len(vectors), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
             keys = self.keys if self.neighbors else None
-            mixed[part] = unit(self._mix(vectors[part], keys, numpy_ops)[0])
+            mixed[part] = unit(self.mix(vectors[part], keys)[0])
         return mixed
 
     def project(
@@ -97,26 +108,27 @@ class Space:
         """What pictures are mixed with, given their cosines with the collection."""
         return ops.mean(ops.take(self.collection, ops.largest(cosines, self.neighbors)), 1)
 
-    def _mix(self, vectors: Any, keys: Any, ops: ModuleType) -> tuple[Any, Any]:
+    def mix(self, vectors: Any, keys: Any, ops: ModuleType = numpy_ops) -> tuple[Any, Any]:
+        """What `project` takes."""
         mixed = centered = ops.unit(vectors) - self.mean
         if keys is None:
             return mixed, None
         cosines = ops.inner(ops.unit(centered @ self.basis), keys)
-        nearest_tagged = ops.take(self.collection, ops.largest(cosines[:, : self.tagged], 1))
+        nearest_tagged = ops.take(self.collection, ops.largest(cosines[:, : self.tagged or 1], 1))
         if self.neighbors:
             mixed = (1 - self.share) * centered + self.share * self.around(cosines, ops)
         return mixed, ops.norm(centered - nearest_tagged[:, 0], axis=1)
 
     def tagged_distances(self) -> np.ndarray:
         """From some tagged pictures to the nearest other one. Copies are left out."""
-        own = self.collection[: min(self.tagged, 2 * _AT_ONCE)]
-        cosines = self.keys[: len(own)] @ self.keys[: self.tagged].T
+        own = self.collection[: min(self.tagged or 1, 2 * _AT_ONCE)]
+        cosines = self.keys[: len(own)] @ self.keys[: self.tagged or 1].T
         others = np.where(cosines < 0.9999, cosines, -2).argmax(1)
         return np.linalg.norm(own - self.collection[others], axis=1)
 
 
 def _distinctive(names: np.ndarray) -> np.ndarray:
     """Unit vectors in which what many names have in common counts for less."""
-    centered = unit(names - names.mean(0) * (len(names) > 1))
+    centered = unit(names - names.mean(0) if len(names) > 1 else names)
     left, sizes, right = np.linalg.svd(centered, full_matrices=False)
     return unit((left * sizes / np.sqrt(1 + sizes**2)) @ right)

@@ -74,7 +74,7 @@ def network_to_tune(job: Job) -> Network:
         none_aside = np.zeros(len(run.tags), np.int8)
         model.copy_from(learner.tagger(alone, config.tags_per_image, none_aside))
         teacher = learner.tagger(trial, config.tags_per_image, none_aside)
-        known = [evidence_of(run, run.tags, data) for data in splits]
+        known = [evidence_of(run.description.width, run.tags, data) for data in splits]
         believed = [k.probabilities(teacher.confidences(teacher.space(k.vectors))) for k in known]
         return {"labels": label_of(np.concatenate(believed))}
 
@@ -98,12 +98,12 @@ def chosen_trial(run: Run) -> Trial:
     return Trial(**json.loads(run.best()["trial"].item()))
 
 
-def evidence_of(run: Run, tags: Tags, *parts: Encoded | None) -> Evidence:
+def evidence_of(width: int, tags: Tags, *parts: Encoded | None) -> Evidence:
     """What the examples of `parts` say of `tags`."""
     present = [part for part in parts if part and part.examples]
     examples = [example for part in present for example in part.examples]
     chunks = (part.features.vectors(x) for part in present for x in part.features.chunks(_AT_ONCE))
-    return Evidence.of(examples, _compact(chunks, len(examples), run), tags)
+    return Evidence.of(examples, _compact(chunks, len(examples), width), tags)
 
 
 def inherited(run: Run, tags: Tags, own: Evidence) -> Evidence:
@@ -113,7 +113,9 @@ def inherited(run: Run, tags: Tags, own: Evidence) -> Evidence:
         if each.path.resolve() in asked:
             break
         asked.add(each.path.resolve())
-        vectors = _compact([each.training_vectors()], len(each.training_examples), run)
+        vectors = _compact(
+            [each.training_vectors()], len(each.training_examples), own.vectors.shape[1]
+        )
         theirs = Evidence.of(each.training_examples, vectors, tags)
         known = {row.tobytes() for row in (*own.vectors, *found.vectors)}
         found += theirs[np.array([row.tobytes() not in known for row in theirs.vectors])]
@@ -127,17 +129,18 @@ def learner_of(
     val: Encoded | None,
     names: np.ndarray | None,
 ) -> Learner:
-    training = evidence_of(run, tags, *train)
+    width = next(part for part in train if part and part.examples).features.width
+    training = evidence_of(width, tags, *train)
     return Learner(
         training + inherited(run, tags, training),
-        evidence_of(run, tags, val),
-        np.zeros((len(tags), run.description.width)) if names is None else names,
+        evidence_of(width, tags, val),
+        np.zeros((len(tags), width)) if names is None else names,
         seen_in_training=bool(run.config.fine_tune_blocks),
     )
 
 
 def tagger_of(learner: Learner, trial: Trial, run: Run, tags: Tags, data: Dataset) -> LinearTagger:
-    aside = tags_aside(tags, data, learner.train, learner.space)
+    aside = tags_aside(tags, data, learner.known, learner.space)
     return learner.tagger(trial, run.config.tags_per_image, aside)
 
 
@@ -146,9 +149,9 @@ def _learner(job: Job) -> Learner:
     return learner_of(job.run, job.run.tags, [job.train, job.untagged], val, job.word_vectors)
 
 
-def _compact(chunks: Iterable[np.ndarray], count: int, run: Run) -> np.ndarray:
+def _compact(chunks: Iterable[np.ndarray], count: int, width: int) -> np.ndarray:
     """Only their directions matter, and those fit in half the room."""
-    vectors, start = np.empty((count, run.description.width), np.float16), 0
+    vectors, start = np.empty((count, width), np.float16), 0
     for chunk in chunks:
         vectors[start : (start := start + len(chunk))] = unit(chunk)
     return vectors

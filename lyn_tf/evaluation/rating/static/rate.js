@@ -4,6 +4,8 @@ const questions = [...document.querySelectorAll("fieldset")];
 const previous = document.getElementById("previous");
 const isChanged = () => [...document.querySelectorAll("input")].some((input) => input.checked !== input.defaultChecked);
 
+const answers = () => String(new URLSearchParams(new FormData(form)));
+
 function moveTo(at, options) {
   const question = questions[Math.max(at, 0)];
   const input = question?.querySelector(":checked") ?? question?.querySelector("input");
@@ -11,7 +13,7 @@ function moveTo(at, options) {
 }
 
 function keepDraft() {
-  localStorage.setItem(form.action, new URLSearchParams(new FormData(form)));
+  localStorage.setItem(form.action, answers());
   showSaving("", "Not saved yet");
 }
 
@@ -23,9 +25,12 @@ function restoreDraft() {
 }
 
 // Goes to `address`, or else where the server says, but only once the answers are on its disk.
+// An answer that is changed meanwhile is saved too.
 async function saveAndGo(address) {
+  const sent = answers();
   const response = await save(form.action, new FormData(form));
   if (!response) return;
+  if (answers() !== sent) return saveAndGo(address);
   localStorage.removeItem(form.action);
   location.replace(address ?? response.url);
 }

@@ -4,7 +4,7 @@ const { search, order, first, second, count } = controls.elements;
 const cards = [...document.querySelectorAll("#cards article")].map((element) => ({
   element,
   entries: [...element.querySelectorAll(".entry")],
-  texts: [...element.querySelectorAll(".text, .text > span")]
+  texts: [...element.querySelectorAll(".text, .text > span, details p")]
     .flatMap((each) => [...each.childNodes])
     .filter((node) => node.nodeType === Node.TEXT_NODE),
 }));
@@ -31,6 +31,10 @@ function update() {
     const found = phrases.map((phrase) => places(card, phrase));
     card.element.hidden = found.some((each) => !each.length);
     marked.push(...found.flat());
+    for (const details of card.element.querySelectorAll("details")) {
+      const holdsOne = found.flat().some((range) => details.querySelector("summary") !== range.startContainer.parentNode && details.contains(range.startContainer));
+      if (holdsOne || details.isOpenedBySearch) details.isOpenedBySearch = details.open = holdsOne;
+    }
     card.entries.forEach((e, at) => e.classList.toggle("chosen", paired && pair.includes(at)));
   }
   const sorted = paired ? [...cards].sort((a, b) => gap(b) - gap(a)) : cards;
