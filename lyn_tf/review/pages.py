@@ -153,7 +153,9 @@ def _routes(desk: Desk, task: Task, links: dict[str, str]) -> Blueprint:
                 abort(400, "There is no such grid. Load the page again.")
             with current() as review:
                 assert isinstance(review, TagReview)
-                return review.by_tag(request.args["label"], which, *_window())
+                grid = review.by_tag(request.args["label"], which, *_window())
+            is_early = bool(desk.work.get("total"))  # The pictures to come may be quite different.
+            return grid | {"settled": grid["settled"] and not is_early, "early": is_early}
 
         @routes.get("/proposals")
         def proposals() -> list[Json]:

@@ -159,7 +159,11 @@ class Review(ABC):
         return [label for label, is_true in said.items() if is_true]
 
     def summary(self) -> Json:
-        return {"answers": self.answer_count, "never": sorted(self.never)} | self.progress()
+        return {
+            "pictures": len(self.order),
+            "answers": self.answer_count,
+            "never": sorted(self.never),
+        } | self.progress()
 
     def card(self, picture: int, label: str | None = None, **more: Any) -> Json:
         """A picture as the page names it, with a label and its answer if there is one."""

@@ -57,8 +57,9 @@ class TagReview(Review):
     def by_tag(self, label: str, which: str, count: int, skip: int = 0) -> Json:
         """A grid of a tag, less its first `skip` cards, with the `next` ones and its standing.
 
-        BEST has the likely pictures, or else the best. DOUBTFUL is to follow it: it has those that
-        would teach most while many are likely, and none once the tag is settled and none is likely.
+        BEST has the likely pictures, or the best if there are none or the tag is only a name.
+        DOUBTFUL is to follow it: it has those that would teach most while many are likely, and
+        none once the tag is settled and none is likely.
         UNLIKELY has all, the best first, and HAVING those that have the tag.
         """
         said, end = self._said.get(self._key(label), {}), skip + 2 * count
@@ -68,8 +69,8 @@ class TagReview(Review):
         self._model.correct(label, said)
         self._left.pop(label, None)
         pictures, confidences = ranking = self._open_ranking(label)
-        likely, answers = self._likely(label), [x.is_yes for x in said.values() if x.is_in_a_grid]
-        settled = is_settled(confidences, len(having), answers)
+        likely, rejected = self._likely(label), sum(x == Said(False, True) for x in said.values())
+        settled = is_settled(confidences, len(having), rejected)
         standing = {"likely": likely, "having": len(having), "settled": settled}
         if which == HAVING:
             having.sort(key=lambda picture: self.examples[picture].name)
@@ -78,7 +79,9 @@ class TagReview(Review):
         if is_doubtful := which == DOUBTFUL and likely > _SEEN_WHOLE * count:
             places = self._model.most_doubtful(ranking, list(said), end)
         else:
-            takes_all = which == UNLIKELY or not (likely or (settled and which == DOUBTFUL))
+            takes_all = (
+                which == UNLIKELY or not said or not (likely or (settled and which == DOUBTFUL))
+            )
             places = list(range(min(len(pictures) if takes_all else likely, end)))
         cards = [
             self.card(int(pictures[at]), label, confidence=float(confidences[at]))

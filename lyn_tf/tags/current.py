@@ -51,7 +51,7 @@ def current_model(material: Material, source: EncoderSource | None) -> TagModel:
     trial = chosen_trial(shipped) if shipped and is_linear else None
     if not (trial and trial.loss):
         trial = trials_of(None, borrows=True)[0]
-    learner = learner_of(run, tags, [train, untagged], val, name_vectors(run, source, tags))
+    learner = learner_of(run, tags, [train, untagged], val, own_meanings(run, source, tags))
     return TagModel(tagger_of(learner, trial, run, tags, seen), tags, answered_only)
 
 
@@ -59,6 +59,13 @@ def name_vectors(run: Run, source: EncoderSource | None, tags: Tags) -> np.ndarr
     tower = source.text_tower(cache_folder(run.config.cache_dir)) if source else None
     is_wanted = run.config.word_prior or run.config.tagger != LINEAR
     return vectors_by(tower, tags) if tower and is_wanted and tags else None
+
+
+def own_meanings(run: Run, source: EncoderSource | None, tags: Tags) -> np.ndarray | None:
+    """The names' vectors less what all names share, which a short list could not show."""
+    if (names := name_vectors(run, source, tags)) is None:
+        return None
+    return names - name_vectors(run, source, Tags(["something"]))
 
 
 def _still_wanted(model: Run, decisions: Decisions | None) -> Tags:

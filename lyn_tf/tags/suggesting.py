@@ -12,7 +12,7 @@ from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import for_training
 from lyn_tf.runs.material import Material
-from lyn_tf.tags.current import current_model, name_vectors
+from lyn_tf.tags.current import current_model, name_vectors, own_meanings
 from lyn_tf.tags.linear.evidence import Evidence
 from lyn_tf.tags.linear.questions import most_doubtful, worth_asking
 from lyn_tf.tags.linear.setting_aside import reasons_of
@@ -84,7 +84,7 @@ class TagSuggester:
             return
         answers = list(counted), list(counted.values())
         if tag is None:
-            names = name_vectors(self._run, self._source, Tags([label]))
+            names = own_meanings(self._run, self._source, Tags([label]))
             name = None if names is None else names[0]
             self._of_new_tags[label] = self._ratings.of_new_tag(name, *answers)
         else:

@@ -16,7 +16,7 @@ AGAIN_WHEN_SETTLED = """(spot) => {
 
 
 class Tab:
-    """Each step waits until the page has done all that it was told."""
+    """Each step waits until the page has done all that it was told, and counts as a glance."""
 
     def __init__(self, browser, device):
         width, height = SIZES[device]
@@ -31,8 +31,9 @@ class Tab:
         return self.settle()
 
     def settle(self):
-        self.page.wait_for_selector("main[aria-busy=false]:not(.fresh)")
+        self.page.wait_for_selector("main[aria-busy=false]")
         self.page.wait_for_function("() => [...document.images].every(image => image.complete)")
+        self.page.evaluate("document.querySelector('main').classList.remove('fresh')")
         return self
 
     def wait_for(self, sign):
@@ -74,6 +75,8 @@ class Tab:
 
     def rows(self):
         self.page.wait_for_selector(".label")
+        self.page.wait_for_selector("#remark:text('Writing')", state="hidden")
+        self.settle()
         return self.page.locator(".label .text").all_text_contents()
 
     def text(self, selector):

@@ -76,7 +76,7 @@ def test_tags_are_reviewed_from_the_keyboard(tmp_path, tab):
 
         user.press("4")
         user.page.wait_for_selector(".tile")
-        user.press("n")
+        user.settle().press("n")
         assert said(tmp_path) == expected | {user.tiles()[0]: False}
         assert user.text("#progress").startswith(f"{len(expected) + 1} answers")
         user.press("l", "Shift+Tab", "Enter", "Escape")
@@ -125,9 +125,11 @@ def test_tags_are_reviewed_by_touch(tmp_path, tab):
         expected[user.tiles()[0]] = False
         user.tap(".tile .reject")
         user.tap("[data-view=findings]")
+        user.page.wait_for_selector(".tile")
+        expected[user.settle().tiles()[0]] = True
         user.tap(".tile .accept")
         user.check_layout()
-        assert said(tmp_path) == expected | {user.tiles()[0]: True}
+        assert said(tmp_path) == expected
 
         user.tap("[data-command=help]")
         user.tap("#help [data-command=never]")

@@ -27,5 +27,5 @@ export function emptyText({ view, which, label, text, like, standing, problem })
   if (view === "findings") return "No possible mistake is left to look at.";
   if (view === "asking") return tagging ? "No question is left." : `No picture without a ${noun} is left.`;
   if (which === "having") return `No ${standing.having ? "other " : ""}picture has “${label}”.`;
-  return `No ${which === "unlikely" ? "" : "likely "}picture is left for this tag.`;
+  return `No ${which === "unlikely" ? "" : "likely "}picture is left for this tag${standing.early ? " so far. More come as they are seen" : ""}.`;
 }

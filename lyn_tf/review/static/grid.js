@@ -196,7 +196,7 @@ function render() {
   else grid.replaceChildren(emptyElement());
   $("grid-hint").textContent = hint(place, isTaken());
   $("advice").classList.toggle("settled", isSuggesting() && Boolean(standing?.settled || isTaken()));
-  const offersRest = isSuggesting() && standing?.likely > 0 && (standing.settled || (!byTouch && standing.having > 0));
+  const offersRest = isSuggesting() && standing?.likely > 0 && (standing.settled || standing.having > (byTouch ? 30 : 0));
   setButton("take-rest", isSuggesting() && isTaken() ? "Give back" : offersRest && `Take all ${number(standing.likely)} likely`);
   $("take-rest").className = standing?.settled && !isTaken() ? "primary" : "";
   $("having").ariaPressed = which === "having";

@@ -3,6 +3,7 @@
 import { $, counted, element, enqueue, entry, get, picture, quietly, record, spelling, state } from "./state.js";
 
 let proposed = null;
+let seen = 0;  // the pictures that they were proposed for
 
 const cleaned = (text) => spelling(text.replace(/^\s*([-*•]|\d+[.)])\s+/, "").replace(/^\s*["“']|["”']\s*$/g, ""));
 const ticked = () => [...$("proposed").querySelectorAll(":checked")].map((box) => box.value);
@@ -21,11 +22,10 @@ function renderButton() {
 }
 
 async function propose() {
-  proposed = null;
-  $("proposed").replaceChildren();
-  $("proposed-title").textContent = "Looking at what your pictures show…";
-  renderButton();
-  proposed = await get("proposals").catch((error) => { $("proposed-title").textContent = ""; throw error; });
+  seen = state.summary.pictures;
+  const found = await get("proposals").catch((error) => { seen = 0; throw error; });
+  if (ticked().length) return;
+  proposed = found;
   $("proposed-title").textContent = proposed.length ? "Or tick some of these, which fit your pictures" : "";
   $("proposed").replaceChildren(...proposed.map((card) => element("label", { className: "tile" },
     element("div", { className: "photo" }, picture(card, "small")),
@@ -45,10 +45,16 @@ const nothing = () => {};
 export const namesView = {
   section: $("names-view"),
   place: () => ({ view: "names" }),
-  show: () => void quietly(propose()),
+  show() {
+    proposed = null;
+    $("proposed").replaceChildren();
+    $("proposed-title").textContent = "Looking at what your pictures show…";
+    renderButton();
+    quietly(propose());
+  },
   refresh: nothing,
   reload: nothing,
-  catchUp: () => $("proposed-title").textContent || void quietly(propose()),
+  catchUp: () => state.summary.pictures >= 2 * seen && void quietly(propose()),
   field: () => $("own-names"),
   answering: { proceed: add },
   moving: {},

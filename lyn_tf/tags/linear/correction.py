@@ -15,7 +15,7 @@ from scipy import optimize, special
 from lyn_tf.tags.linear.ops import in_one_thread
 
 # The prior deviations of each feature's weight, of the log-odds' weight and of the bias.
-DEVIATIONS = (4.0, 0.3, 1.0)
+DEVIATIONS = (4.0, 0.3, 2.0)
 _MOST_ANSWERS = 5000
 
 

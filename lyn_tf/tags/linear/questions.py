@@ -51,7 +51,7 @@ def worth_asking(
     settled, candidates = (yes + no).T.tocsr(), []
     for tag, (places, sure) in enumerate(askable):
         others = settled.indices[slice(*settled.indptr[tag : tag + 2])]
-        doubt = _doubt(sure) * (partly[places] & ~np.isin(places, others))
+        doubt = (sure * np.sqrt(1 - sure) + 1e-12) * (partly[places] & ~np.isin(places, others))
         candidates.append(_Candidates(places, doubt, features, others))
 
     had = 1 + _BY_YES * yes.sum(0) + _BY_NO * no.sum(0)
@@ -67,15 +67,12 @@ def worth_asking(
 def most_doubtful(
     pictures: np.ndarray, confidences: np.ndarray, features: Any, answered: list[int], count: int
 ) -> list[int]:
-    """The same for one tag. Gives places in `pictures`."""
-    candidates, chosen = _Candidates(pictures, _doubt(confidences), features, answered), list[int]()
+    """Places in one tag's `pictures`. Its doubt does not lean, since the tag has its examples."""
+    doubt, chosen = confidences * (1 - confidences.astype(float)) + 1e-12, list[int]()
+    candidates = _Candidates(pictures, doubt, features, answered)
     while len(chosen) < count and candidates.worth.any():
         chosen.append(candidates.take())
     return chosen
-
-
-def _doubt(confidences: np.ndarray) -> np.ndarray:
-    return confidences * np.sqrt(1 - confidences.astype(float)) + 1e-12
 
 
 def _novelty(candidates: np.ndarray, others: np.ndarray) -> np.ndarray:

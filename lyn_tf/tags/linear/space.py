@@ -66,7 +66,7 @@ class Space:
 
     def direction_of(self, name: np.ndarray) -> np.ndarray:
         """The column of `name_vectors` for a tag that is contrasted with no other."""
-        return name / max(float((unit(self.collection) @ name).std()), 1e-2)
+        return unit(name) / max(float((unit(self.collection) @ unit(name)).std()), 1e-2)
 
     def mixing(self, neighbors: int, share: float) -> Self:
         """The same space, with `share` of each picture taken from its `neighbors` nearest."""

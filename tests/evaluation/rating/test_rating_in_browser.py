@@ -71,6 +71,20 @@ def test_going_back_or_reloading_loses_no_answer(tmp_path):
         assert page.inner_text("#saving").startswith("2 of")
 
 
+def test_a_digit_that_is_typed_during_a_save_is_saved_too(tmp_path):
+    path, held = tmp_path / "study", []
+    with browser_page() as page, served(*two_runs(tmp_path), "--study", path) as (_, link):
+        start(page, link)
+        page.route("**/*", lambda route: held.append(route), times=1)
+        with page.expect_navigation():
+            for key in (*"11111", "Enter", "ArrowUp", "4"):
+                page.keyboard.press(key)
+            while not held:
+                page.wait_for_timeout(10)
+            held[0].continue_()
+        assert sorted(answer.value for answer in Study(path).answers()) == [1, 1, 1, 1, 4]
+
+
 def test_a_page_is_answered_by_touch(tmp_path):
     path = tmp_path / "study"
     with browser_page("phone") as page, served(*two_runs(tmp_path), "--study", path) as (_, link):

@@ -63,6 +63,18 @@ def test_a_phrase_is_found_only_where_its_words_stand_together(tmp_path):
             assert "".join(sorted(name[0] for name in names)) == expected
 
 
+def test_a_folded_caption_is_found_and_unfolded(tmp_path):
+    lists = {name: ["A shape.", f"The {name[0] * 3} one."] for name in ("a.png", "b.png", "c.png")}
+    references = {name: ["A form.", "Some form."] for name in lists}
+    compare_runs([write_run(tmp_path / "run", lists, references)], "test", tmp_path)
+    with browser_page() as page:
+        page.goto((tmp_path / "comparison.html").as_uri())
+        page.fill("[name=search]", "bbb")
+        assert page.locator("article details p:visible").all_inner_texts() == ["The bbb one."]
+        page.fill("[name=search]", "")
+        assert not page.locator("article details p:visible").count()
+
+
 def test_names_and_captions_stay_text(tmp_path):
     compare_runs(write_hostile(tmp_path), "test", tmp_path)
     with browser_page("phone") as page:

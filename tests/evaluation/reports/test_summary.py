@@ -54,6 +54,16 @@ def test_no_winner_is_named_without_a_test_that_shows_one(tmp_path):
     assert [(gap.rival, gap.ahead) for gap in beside.gaps] == [("human", False)]
 
 
+def test_a_large_gap_on_few_images_is_not_called_close(tmp_path):
+    losses = {"lyn": [1, 1, 1, 30], "mle": [20, 20, 20, 1]}
+    runs = [
+        write_run(tmp_path / m, guesses(1, count=4), method=m, losses=[(x, 10) for x in each])
+        for m, each in losses.items()
+    ]
+    headline = summary(runs, "nll").headline
+    assert headline == "No clear winner: 4 images are too few to tell lyn and mle apart."
+
+
 def test_every_column_is_explained_under_its_table(tmp_path):
     truths = {name: texts[0].split()[1:3] for name, texts in scene_references(6).items()}
     tagger = write_run(tmp_path / "tagger", truths, truths, task="tags")

@@ -1,0 +1,77 @@
+"""What the answers in a tag's grids do, on made-up features."""
+
+import numpy as np
+import pytest
+from scipy import sparse, special
+
+from lyn_tf.review.settling import is_settled
+from lyn_tf.tags.linear.correction import DEVIATIONS, changes, fit_correction
+from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, Evidence
+from lyn_tf.tags.linear.learning import Learner
+from lyn_tf.tags.linear.questions import CANDIDATES
+from lyn_tf.tags.linear.trials import trials_of
+from lyn_tf.tags.ratings import AT_ONCE, Ratings
+
+COUNT, TAGS, ASKED_ABOUT = 5000, 5, list(range(100, 180))
+RNG = np.random.default_rng(0)
+TRUE = RNG.random((COUNT, TAGS)) < 0.2
+VECTORS = (TRUE @ RNG.normal(size=(TAGS, 24)) + RNG.normal(size=(COUNT, 24))).astype("f")
+
+
+def tagger(asked):
+    """The first pictures have one of their tags. The `asked` ones are answered for tag 0."""
+    marks = np.zeros((COUNT, TAGS), np.uint8)
+    marks[:100] = PRESENT * (TRUE & (TRUE.cumsum(1) == 1))[:100]
+    marks[asked, 0] = np.where(TRUE[asked, 0], PRESENT, ABSENT) | ASKED | IN_A_GRID
+    known = Evidence(VECTORS, sparse.csr_array(marks), np.zeros(COUNT, bool))
+    learner = Learner(known, known[:0], np.zeros((TAGS, 24)))
+    return learner.tagger(trials_of(None, True)[0], None, np.zeros(TAGS, np.int8))
+
+
+def ratings_of(model):
+    return Ratings(model, np.split(VECTORS, range(AT_ONCE, COUNT, AT_ONCE)), COUNT)
+
+
+def test_the_fit_is_that_of_newtons_method():
+    features, odds, is_yes = RNG.normal(size=(50, 3)), RNG.normal(size=50), RNG.random(50) < 0.5
+    design, values = np.column_stack([features, odds, np.ones(50)]), np.zeros(5)
+    precision = np.diag(np.repeat(DEVIATIONS, [3, 1, 1]) ** -2.0)
+    for _ in range(20):
+        p = special.expit(odds + design @ values)
+        curvature = design.T * p * (1 - p) @ design + precision
+        values += np.linalg.solve(curvature, design.T @ (is_yes - p) - precision @ values)
+    found = fit_correction(features, odds, is_yes)
+    np.testing.assert_allclose(changes(found, features, odds), design @ values, atol=2e-3)
+
+
+def test_a_grid_teaches_its_own_tag_and_leaves_the_others():
+    plain, taught = tagger([]), tagger(ASKED_ABOUT)
+    before, after = (each.confidences(each.space(VECTORS))[200:] for each in (plain, taught))
+    errors = [np.square(each - TRUE[200:]).mean(0) for each in (before, after)]
+    assert errors[1][0] < 0.9 * errors[0][0]
+    assert np.abs(after - before)[:, 1:].mean() < 0.01 and not taught.corrections[:, 1:].any()
+
+
+def test_rankings_equal_the_whole_table_and_a_quick_correction_equals_a_whole_fit():
+    taught = tagger(ASKED_ABOUT)
+    table, ratings = taught.confidences(taught.space(VECTORS)), ratings_of(taught)
+    ratings.correct(0, [], [])
+    assert not ratings.tagger.corrections.any() and taught.corrections.any()
+    ratings.correct(0, ASKED_ABOUT, TRUE[ASKED_ABOUT, 0].tolist())
+    for column, (pictures, confidences) in zip(table.T, ratings.rankings, strict=True):
+        assert len(pictures) == pytest.approx(max(CANDIDATES, (column >= 0.05).sum()), abs=3)
+        np.testing.assert_allclose(confidences, column[pictures], atol=2e-3)
+        np.testing.assert_allclose(confidences, np.sort(column)[::-1][: len(pictures)], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("confidences", "rejected", "expected"),
+    [
+        ([0.97] * 200 + [0.05] * 9000, 12, True),
+        ([0.97] * 200, 0, False),  # Nothing has shown where it ends.
+        ([0.97] * 200 + [0.45] * 200, 50, False),
+        ([0.02] * 300, 0, True),
+    ],
+)
+def test_a_tag_is_settled_once_its_rest_is_clear(confidences, rejected, expected):
+    assert is_settled(np.array(confidences), 20, rejected) == expected
