@@ -25,7 +25,6 @@ LYN = [sys.executable, "-m", "lyn_tf"]
 # The milliseconds from a key to the first frame after the page has done what it says.
 TIMED = """() => { window.timed = new Promise((resolve) => {
   addEventListener("keydown", (key) => document.addEventListener("settled", function done() {
-    if (document.getElementById("retrain").disabled) return;
     document.removeEventListener("settled", done);
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - key.timeStamp)));
   }), { once: true, capture: true });
@@ -89,13 +88,9 @@ class Clock:
         self.rest(page)
 
     def rest(self, page: Page) -> None:
-        """A user looks at the pictures before the next key, and meanwhile the next ones load."""
+        """A user looks at the pictures before the next key, and meanwhile the server learns."""
         page.evaluate(SHOWN)
-        while True:
-            before = self.threads()
-            time.sleep(0.5)
-            if (self.threads() - before).total() < 10e6:
-                return
+        time.sleep(1)
 
 
 def measure(folder: Path, repeats: int) -> dict[str, list[tuple[float, float]]]:
@@ -111,20 +106,23 @@ def measure(folder: Path, repeats: int) -> dict[str, list[tuple[float, float]]]:
         clock = Clock(server.pid, browser)
         before, link = clock.threads(), server.stdout.readline().strip()
         clock.add("The command prints its address", 1000 * (time.perf_counter() - started), before)
+        page = browser.new_page()
+        while (status := page.request.get(f"{link}status").json())["work"] or not status["ready"]:
+            time.sleep(0.5)
+        clock.add("All the pictures are rated", 1000 * (time.perf_counter() - started), before)
         for _ in range(3):
+            page.close()
             page = browser.new_page(viewport={"width": 1280, "height": 800})
             clock.rest(page)
             before = clock.threads()
             page.goto(link, wait_until="commit")
-            page.wait_for_selector("main[aria-busy=false]")
+            page.wait_for_selector("#grid .tile")
             clock.add("The page opens, with all its pictures", page.evaluate(SHOWN), before)
             clock.rest(page)
         for view, keys in KEYS.items():
             clock.press(page, view, f"Opening view {view} for the first time")
             for key, title in keys * repeats:
                 clock.press(page, key, title)
-        for _ in range(3):
-            clock.press(page, "r", "Retrain")
     return clock.steps
 
 
