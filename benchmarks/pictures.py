@@ -18,7 +18,7 @@ from benchmarks.timing import Row, Skip, compared, in_pytorch, interleaved
 from lyn_tf import export
 from lyn_tf.data.tasks import CAPTIONS
 from lyn_tf.pretrained.encoders import load_encoder
-from lyn_tf.pretrained.extraction import ImageEncoder
+from lyn_tf.pretrained.image_encoder import ImageEncoder
 from lyn_tf.runs import Run
 
 IMAGES = 48

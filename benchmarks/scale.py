@@ -30,8 +30,8 @@ def measure(images: int, folder: Path) -> dict[str, float]:
     from lyn_tf.captions.captioner import training_loop
     from lyn_tf.core.cluster import Cluster
     from lyn_tf.methods.job import Job
-    from lyn_tf.pretrained.encoders import EncoderKey
     from lyn_tf.pretrained.extraction import Encoded
+    from lyn_tf.pretrained.keys import EncoderKey
     from lyn_tf.pretrained.store import FeatureStore
 
     rng, count = np.random.default_rng(0), images + VALIDATION

@@ -167,7 +167,7 @@ def _answered(
 def speed(root: Path, folder: Path) -> None:
     """Whole commands with a warm store. The large collection is Corel5k's files ten times over."""
     from lyn_tf.core.files import cache_folder
-    from lyn_tf.pretrained.encoders import stored_key
+    from lyn_tf.pretrained.keys import stored_key
     from lyn_tf.pretrained.store import FeatureStore
     from lyn_tf.tags.suggesting import TagSuggester
 

@@ -7,6 +7,11 @@ import textwrap
 import lyn_tf
 
 METHODS = {
+    "Collection": [
+        *("search", "add_tags", "suggest", "answer", "take_rest"),
+        *("update", "audit", "plan", "write", "undo"),
+    ],
+    "Results": ["to_pandas"],
     "Config": ["from_file"],
     "Model": ["predict"],
     "NeighborGroups": ["dataset"],

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lyn_tf.app.api import Fitted, evaluate, export, fit, load
+    from lyn_tf.app.library import Collection
     from lyn_tf.app.model import Model
+    from lyn_tf.app.results import Result, Results
     from lyn_tf.core.errors import LynError
     from lyn_tf.methods.prediction import Prediction
     from lyn_tf.runs.config import Config
@@ -19,11 +21,14 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Collection",
     "Config",
     "Fitted",
     "LynError",
     "Model",
     "Prediction",
+    "Result",
+    "Results",
     "evaluate",
     "export",
     "fit",
@@ -32,6 +37,7 @@ __all__ = [
 __all__ += ["NeighborGroups", "NeighborRefresh", "NeighborTransfer", "Objective"]
 
 _LIGHT = {"Config": "runs.config", "LynError": "core.errors", "Prediction": "methods.prediction"}
+_LIGHT |= {"Collection": "app.library", "Result": "app.results", "Results": "app.results"}
 _NEED_TENSORFLOW = {
     "NeighborGroups": "transfer.groups",
     "NeighborRefresh": "transfer.refresh",

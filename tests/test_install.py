@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import TINY, flags
+from helpers import TINY, flags, write_scenes
 
 from lyn_tf.data.scenes import scene
 
@@ -119,6 +119,16 @@ def example(name, folder):
 def test_the_example_of_the_python_api(tmp_path):
     best = example("train_and_caption.py", tmp_path)[1]
     assert "red" in best and "blue" in best
+
+
+@pytest.mark.slow
+def test_the_example_of_a_folder(tmp_path):
+    path, names = ROOT / "examples/tag_a_folder.py", write_scenes(tmp_path / "photos", 40)
+    assert len(path.read_text("utf-8").splitlines()) < 20
+    command = [sys.executable, path, "photos", "red"]
+    subprocess.run(command, input="y\n" * 5, text=True, check=True, cwd=tmp_path)
+    tagged = [name for name in names if (tmp_path / f"photos/{name}.xmp").exists()]
+    assert len(tagged) >= 5 and all("red" in scene(name).tags() for name in tagged)
 
 
 def test_the_example_of_a_users_own_model(tmp_path):

@@ -4,26 +4,23 @@ from collections.abc import Sequence
 
 from lyn_tf.core.files import cache_folder
 from lyn_tf.data import Example, Skipped
-from lyn_tf.data.text import Tags
 from lyn_tf.methods import method_module
 from lyn_tf.methods.prediction import Prediction
-from lyn_tf.methods.protocol import GoesByName
+from lyn_tf.methods.protocol import GoesByName, Predictor
 from lyn_tf.pretrained.encoding import as_trained, compute_of, encode, source_of
 from lyn_tf.pretrained.store import FeatureStore
 from lyn_tf.runs import Run
-from lyn_tf.tags.linear.predictor import LinearTagPredictor
-from lyn_tf.tags.linear.tagger import LinearTagger
 
 
 class RunBackend:
-    """What `Model` calls for a run."""
+    """What `Model` calls for a run. A `predictor` takes the place of the run's own."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, predictor: Predictor | None = None) -> None:
         self._store: FeatureStore | None = None
         run = run.shipped()
         source = source_of(run)
         self._run, self._source = run, source and as_trained(run, source)
-        self._predictor = method_module(run.config).load(run)
+        self._predictor = predictor or method_module(run.config).load(run)
         self.takes_features = self._source is None and not run.config.detections
 
     @property
@@ -34,10 +31,6 @@ class RunBackend:
         """From now on takes features from the store, at its precision, and adds those it lacks."""
         if self._source:
             self._store = self._source.store(cache_folder(self._run.config.cache_dir))
-
-    def use_tagger(self, tagger: LinearTagger, tags: Tags) -> None:
-        """In place of the run's own."""
-        self._predictor = LinearTagPredictor(tagger, tags, self._run.config.beam_size)
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
         run, source = self._run, self._source

@@ -5,9 +5,9 @@ from lyn_tf.methods.job import Job
 from lyn_tf.runs import Run
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.linear.learners import evidence_of
 from lyn_tf.tags.linear.setting_aside import REASONS, reasons_of
 from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import evidence_of
 from lyn_tf.tags.synonyms import same_tags
 
 NAMED = 12

@@ -66,7 +66,7 @@ def image_match(
         raise LynError(f"image_match needs the pictures, and there is none of {lacking[0]}")
     compute = choose_compute()
     encoder = load_encoder(judge, None, compute.precision)
-    source = EncoderSource(encoder.key, xla=compute.xla_encoder, loaded=encoder)
+    source = EncoderSource(encoder.key, lambda: compute, encoder)
     encoded = source.stored(examples, cache)
     for skipped in encoded.skipped:
         raise LynError(f"{skipped.place}: {skipped.reason}; mend it or leave it out")

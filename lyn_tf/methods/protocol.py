@@ -1,14 +1,18 @@
 """What a method's `load` gives. It must predict, and evaluation uses whatever else it can do."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
-import tensorflow as tf
 
 from lyn_tf.data import Example
 from lyn_tf.methods.prediction import Prediction
 from lyn_tf.pretrained.features import Features
+
+if TYPE_CHECKING:
+    import tensorflow as tf
 
 
 class Predictor(Protocol):

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,41 +18,25 @@ from lyn_tf.pretrained.fusing import fuse_dense_layers
 from lyn_tf.pretrained.hub import (
     MissingFile,
     cannot_load,
-    is_on_hub,
     local_preset,
     model_file,
     published_json,
     revision_of,
 )
+from lyn_tf.pretrained.keys import (
+    BICUBIC,
+    BUILTIN,
+    IMAGENET,
+    INT8,
+    PREPROCESSOR,
+    USUAL_STATISTICS,
+    EncoderKey,
+)
 from lyn_tf.pretrained.networks import image_network
-from lyn_tf.pretrained.pixels import BICUBIC, PREPROCESSING_VERSION
-from lyn_tf.pretrained.quantizing import INT8
 from lyn_tf.pretrained.regions import rows_of
 from lyn_tf.pretrained.siglip import ImageTower
 
-BUILTIN = "builtin"
-_PREPROCESSOR = "preprocessor_config.json"
 _BILINEAR = 2  # as Pillow numbers it
-
-Statistics = tuple[float, ...]  # the means of red, green and blue, and then their deviations
-_IMAGENET: Statistics = (0.485, 0.456, 0.406, 0.229, 0.224, 0.225)
-_USUAL = {"dinov2": _IMAGENET, "siglip": (0.5,) * 6, "vit": (0.5,) * 6}  # by `model_type`
-
-
-@dataclass(frozen=True)
-class EncoderKey:
-    """All that decides an image's features. It names a feature store."""
-
-    name: str
-    weights: str
-    size: int
-    precision: str = "float32"
-    view: str = "whole"
-    preprocessing: int = PREPROCESSING_VERSION
-    resizing: str = BICUBIC
-    statistics: Statistics | None = None  # if they are not the usual ones of this kind of model
-    revision: str | None = None  # on Hugging Face
-    fast: bool = False  # whether its kernels are rounded to 8 bits
 
 
 @dataclass(frozen=True)
@@ -67,21 +51,6 @@ class Encoder:
     variables: list[tf.Variable] = field(default_factory=list)
     tower: ImageTower | None = None  # if it can be cut in two
     regions_from: "Encoder | None" = None  # another, whose output takes the place of the regions
-
-
-def stored_key(saved: dict[str, Any]) -> EncoderKey:
-    """Gives the key that a run recorded.
-
-    A run that is older than revisions took ImageNet's statistics from a folder that named none.
-    """
-    name, statistics = saved["name"], saved.get("statistics")
-    if "revision" not in saved and name != BUILTIN and not is_on_hub(name):
-        usual = _USUAL.get(published_json(name, "config.json").get("model_type", ""), _IMAGENET)
-        if usual != _IMAGENET and not published_json(name, _PREPROCESSOR):
-            statistics = _IMAGENET
-    known = {each.name: saved[each.name] for each in fields(EncoderKey) if each.name in saved}
-    known["statistics"] = statistics and tuple(statistics)
-    return EncoderKey(**known)
 
 
 @functools.lru_cache(2)  # an experiment trains many runs on one encoder
@@ -111,7 +80,7 @@ def load_encoder(
                     "such as google/siglip2-base-patch16-224"
                 )
             if kind:  # a failure to fetch this shows before the weights are fetched
-                published_json(name, _PREPROCESSOR, revision)
+                published_json(name, PREPROCESSOR, revision)
             asked = EncoderKey(name, "", size or 0, precision, revision=revision)
             if kind != "siglip":
                 return _backbone(asked, published, like)
@@ -189,20 +158,20 @@ def _preparation(
     name: str, revision: str | None, published: dict[str, Any], like: EncoderKey | None
 ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """Gives the publisher's scale and offset of pixels, and what the key must say of its ways."""
-    kind, given = published.get("model_type", ""), published_json(name, _PREPROCESSOR, revision)
-    statistics = usual = _USUAL.get(kind, _IMAGENET)
+    kind, given = published.get("model_type", ""), published_json(name, PREPROCESSOR, revision)
+    statistics = usual = USUAL_STATISTICS.get(kind, IMAGENET)
     if like and like.statistics:
         statistics = like.statistics
     elif given:
         parts = given.get("image_mean", usual[:3]), given.get("image_std", usual[3:])
         statistics = tuple(float(value) for part in parts for value in np.broadcast_to(part, 3))
     elif not like:
-        if kind not in _USUAL:
+        if kind not in USUAL_STATISTICS:
             raise LynError(
-                f"the encoder {name!r} has no {_PREPROCESSOR}, which says how to scale its pixels: "
+                f"the encoder {name!r} has no {PREPROCESSOR}, which says how to scale its pixels: "
                 "put the publisher's file beside the weights"
             )
-        say(f"{name} has no {_PREPROCESSOR}, so its pixels are scaled as is usual for {kind}.")
+        say(f"{name} has no {PREPROCESSOR}, so its pixels are scaled as is usual for {kind}.")
     resizing = "bilinear" if given.get("resample") == _BILINEAR else BICUBIC
     details = {
         "resizing": like.resizing if like else resizing,

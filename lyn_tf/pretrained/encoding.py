@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 
 from lyn_tf.collection.fingerprints import recalled
 from lyn_tf.core.cluster import Cluster
@@ -10,12 +11,9 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import cache_folder
 from lyn_tf.core.runtime import Compute, choose_compute
 from lyn_tf.data import Dataset, Example
-from lyn_tf.pretrained.encoders import load_encoder, stored_key
 from lyn_tf.pretrained.extraction import Encoded, own_features
-from lyn_tf.pretrained.smolvlm import SmolVlm
+from lyn_tf.pretrained.keys import stored_key
 from lyn_tf.pretrained.source import EncoderSource
-from lyn_tf.pretrained.tuned import TunedSource
-from lyn_tf.pretrained.with_tokens import WithTokens
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.holding_out import identified
@@ -26,18 +24,20 @@ MOST_UNREADABLE = 0.5  # of the images
 
 def source_of(run: Run) -> EncoderSource | None:
     """The run's encoder, or None for a run on the user's own features."""
-    config, compute = run.config, compute_of(run.config)
-    if run.exists():
-        key = run.description.encoder
-        return EncoderSource(stored_key(key), xla=compute.xla_encoder) if key else None
-    if config.encoder is None:
+    config, compute = run.config, partial(compute_of, run.config)
+    if key := run.description.encoder if run.exists() else run.remembered_encoder():
+        return EncoderSource(stored_key(key), compute)
+    if run.exists() or config.encoder is None:
         return None
     theirs = Run(config.init_from).description.encoder if config.init_from else None
-    like = stored_key(theirs) if theirs else None
+    like, precision = stored_key(theirs) if theirs else None, compute().precision
+    from lyn_tf.pretrained.encoders import load_encoder
+
     if (fast := config.fast_encoder) is None:
-        fast = config.preset == "default" and config.precision == "auto" and not compute.on_gpu
-    encoder = load_encoder(config.encoder, config.image_size, compute.precision, like, fast=fast)
-    return EncoderSource(encoder.key, xla=compute.xla_encoder, loaded=encoder)
+        fast = config.preset == "default" and config.precision == "auto" and not compute().on_gpu
+    encoder = load_encoder(config.encoder, config.image_size, precision, like, fast=fast)
+    run.remember_encoder((source := EncoderSource(encoder.key, compute, encoder)).to_json())
+    return source
 
 
 def encode(
@@ -112,6 +112,10 @@ def as_planned(config: Config, source: EncoderSource) -> EncoderSource:
 def as_trained(run: Run, source: EncoderSource) -> EncoderSource:
     """What gives the run's model its features."""
     if run.config.reads_tokens:
+        source.compute()
+        from lyn_tf.pretrained.smolvlm import SmolVlm
+        from lyn_tf.pretrained.with_tokens import WithTokens
+
         return WithTokens(as_planned(run.config, source), SmolVlm.of(run.config))
     return compared_by(run, source)
 
@@ -121,4 +125,7 @@ def compared_by(run: Run, source: EncoderSource) -> EncoderSource:
     source = as_planned(run.config, source)
     if not (blocks := run.config.fine_tune_blocks):
         return source
+    source.compute()
+    from lyn_tf.pretrained.tuned import TunedSource
+
     return TunedSource(source, blocks, run.encoder_weights or {})

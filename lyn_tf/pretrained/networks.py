@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.pretrained.quantizing import INT8, Arrays, Int8Network, is_kernel, quantized
+from lyn_tf.pretrained.keys import INT8
+from lyn_tf.pretrained.quantizing import Arrays, Int8Network, is_kernel, quantized
 from lyn_tf.pretrained.siglip import ImageTower, TextModel
 
 AnyTower = ImageTower | TextModel

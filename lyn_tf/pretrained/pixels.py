@@ -7,10 +7,9 @@ import tensorflow as tf
 
 from lyn_tf.pretrained import headers
 from lyn_tf.pretrained.headers import first_bytes, number, split_at
+from lyn_tf.pretrained.keys import BICUBIC
 
 # Part of the feature store's key: raise it whenever `decode` or an encoder's pooling changes.
-PREPROCESSING_VERSION = 1
-BICUBIC = "bicubic"
 
 _ORIENTATION_TAG = 0x0112
 _EXIF = b"Exif\0\0"

@@ -15,7 +15,6 @@ from tensorflow.lite.tools import flatbuffer_utils
 
 from lyn_tf.core.runtime import quiet_stderr
 
-INT8 = "int8"
 _MOST_WORKERS = 8  # each holds a copy of the kernels
 Arrays = dict[str, np.ndarray]
 Network = Callable[[Mapping[str, Any], tf.Tensor], tf.Tensor]  # of weights and inputs

@@ -2,49 +2,56 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lyn_tf.collection.fingerprints import content_of
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.runtime import Compute, choose_compute
 from lyn_tf.data import Example, Skipped
-from lyn_tf.pretrained.encoders import Encoder, EncoderKey, load_encoder
-from lyn_tf.pretrained.extraction import Encoded, ImageEncoder, encode_images
+from lyn_tf.pretrained.extraction import Encoded, encode_images
 from lyn_tf.pretrained.features import Features
+from lyn_tf.pretrained.keys import EncoderKey
 from lyn_tf.pretrained.store import FeatureStore
 from lyn_tf.pretrained.text_tower import TextTower, has_text_tower
 
+if TYPE_CHECKING:
+    from lyn_tf.pretrained.encoders import Encoder
+    from lyn_tf.pretrained.image_encoder import ImageEncoder
+
+WITHOUT_XLA = partial(choose_compute, xla=False)
 _FEW = 8
 
 
 class EncoderSource:
-    """The encoder that `key` names, with the very weights that the key was made from."""
+    """The encoder that `key` names, with the very weights that the key was made from.
+
+    TensorFlow is imported only once a picture has to be encoded. `compute` is asked first.
+    """
 
     batch_size: int | None = None  # by default it follows the hardware
     has_regions = True
 
-    def __init__(self, key: EncoderKey, *, xla: bool, loaded: Encoder | None = None) -> None:
-        self.key, self.xla = key, xla
+    def __init__(
+        self, key: EncoderKey, compute: Callable[[], Compute], loaded: "Encoder | None" = None
+    ) -> None:
+        self.key, self.compute = key, compute
         self._loaded = {key.precision: loaded} if loaded else {}
         self._stores: dict[Path, FeatureStore] = {}
         self._text_tower = cache(partial(TextTower, key))
-        self._in_batches = cache(
-            lambda precision: ImageEncoder(
-                self.encoder(precision), xla=xla, batch_size=self.batch_size
-            )
-        )
+        self._in_batches = cache(self._image_encoder)
 
     @cached_property
     def in_float32(self) -> "EncoderSource":
         """The same weights with the products of an export."""
         if self.key.precision == "float32":
             return self
-        return EncoderSource(dataclasses.replace(self.key, precision="float32"), xla=False)
+        return EncoderSource(dataclasses.replace(self.key, precision="float32"), WITHOUT_XLA)
 
     @cached_property
     def without_regions(self) -> "EncoderSource":
@@ -62,12 +69,22 @@ class EncoderSource:
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self.key)
 
-    def encoder(self, precision: str) -> Encoder:
+    def encoder(self, precision: str) -> "Encoder":
         if precision not in self._loaded:
+            self.compute()
             self._loaded[precision] = self._load(precision)
         return self._loaded[precision]
 
-    def _load(self, precision: str) -> Encoder:
+    def _image_encoder(self, precision: str, *, eagerly: bool = False) -> "ImageEncoder":
+        encoder, xla = self.encoder(precision), self.compute().xla_encoder
+        from lyn_tf.pretrained.image_encoder import ImageEncoder
+
+        size = 1 if eagerly else self.batch_size
+        return ImageEncoder(encoder, xla=xla, batch_size=size, eagerly=eagerly)
+
+    def _load(self, precision: str) -> "Encoder":
+        from lyn_tf.pretrained.encoders import load_encoder
+
         encoder = load_encoder(self.key.name, self.key.size, precision, self.key)
         if encoder.key.weights != self.key.weights:
             raise LynError(
@@ -98,7 +115,7 @@ class EncoderSource:
         """Features in memory, for images that are seen once."""
         kept, rows, skipped = [], list[np.ndarray](), []
         if len(examples) < _FEW:  # compiling, or filling up a batch, would take longer than they
-            encoder = ImageEncoder(self.encoder(precision), xla=False, batch_size=1, eagerly=True)
+            encoder = self._image_encoder(precision, eagerly=True)
         else:
             encoder = self._in_batches(precision)
         results = encoder([example.read for example in examples])

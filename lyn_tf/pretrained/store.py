@@ -23,8 +23,8 @@ import numpy as np
 
 from lyn_tf.collection.fingerprints import same_renderings
 from lyn_tf.core.files import atomic, sweep, write_json
-from lyn_tf.pretrained.encoders import EncoderKey
 from lyn_tf.pretrained.features import Features
+from lyn_tf.pretrained.keys import EncoderKey
 
 VERSION = 1
 

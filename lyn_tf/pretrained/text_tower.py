@@ -10,15 +10,11 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
-from sentencepiece import SentencePieceProcessor
 
-from lyn_tf.pretrained.encoders import BUILTIN, EncoderKey
+from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.pretrained.extraction import add_in_shards
 from lyn_tf.pretrained.hub import model_file, published_json
-from lyn_tf.pretrained.networks import network
-from lyn_tf.pretrained.quantizing import INT8
-from lyn_tf.pretrained.siglip import TextModel
+from lyn_tf.pretrained.keys import BUILTIN, INT8, EncoderKey
 from lyn_tf.pretrained.store import FeatureStore
 
 AT_ONCE = 8
@@ -63,6 +59,10 @@ class TextTower:
 
     @cached_property
     def _encode(self) -> Callable[[Sequence[str]], np.ndarray]:
+        tf = import_tensorflow()
+        from lyn_tf.pretrained.networks import network
+        from lyn_tf.pretrained.siglip import TextModel
+
         config = TextModel.settings(self._json("config.json"))
         model = TextModel(self._file("model.safetensors"), config)
         shape = (config["max_position_embeddings"], config["hidden_size"])
@@ -77,6 +77,8 @@ class TextTower:
 
     def _tokenizer(self, length: int) -> Callable[[str], list[int]]:
         """The tower was trained on full-length padding, and gives wrong vectors with less."""
+        from sentencepiece import SentencePieceProcessor
+
         settings = self._json("tokenizer_config.json")
         is_first = settings["tokenizer_class"].startswith("Siglip")  # SigLIP 2 has Gemma's
         file = self._file("spiece.model" if is_first else "tokenizer.model")

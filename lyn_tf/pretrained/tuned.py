@@ -15,8 +15,9 @@ import tensorflow as tf
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.data import Example
 from lyn_tf.pretrained.encoders import Encoder
-from lyn_tf.pretrained.extraction import Encoded, add_in_shards, stored_form
+from lyn_tf.pretrained.extraction import Encoded, add_in_shards
 from lyn_tf.pretrained.features import Features
+from lyn_tf.pretrained.image_encoder import stored_form
 from lyn_tf.pretrained.networks import Ready, image_network
 from lyn_tf.pretrained.quantizing import Arrays
 from lyn_tf.pretrained.regions import pooling
@@ -31,7 +32,7 @@ class _Part(EncoderSource):
     """Another view of the encoder of `base`, which has to do with its last `blocks`."""
 
     def __init__(self, base: EncoderSource, blocks: int, view: str) -> None:
-        super().__init__(replace(base.key, view=view), xla=base.xla)
+        super().__init__(replace(base.key, view=view), base.compute)
         self.base, self.blocks = base, blocks
 
     @cached_property

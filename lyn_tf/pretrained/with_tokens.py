@@ -13,13 +13,14 @@ import numpy as np
 
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.data import Example
-from lyn_tf.pretrained.encoders import Encoder, EncoderKey
+from lyn_tf.pretrained.encoders import Encoder
 from lyn_tf.pretrained.extraction import Encoded
 from lyn_tf.pretrained.features import Features
+from lyn_tf.pretrained.keys import EncoderKey
 from lyn_tf.pretrained.networks import image_network
 from lyn_tf.pretrained.regions import with_regions
 from lyn_tf.pretrained.smolvlm import RESIZING, SmolVlm
-from lyn_tf.pretrained.source import EncoderSource
+from lyn_tf.pretrained.source import WITHOUT_XLA, EncoderSource
 
 
 class TokenSource(EncoderSource):
@@ -31,7 +32,7 @@ class TokenSource(EncoderSource):
         self._tower = tower = model.tower()
         key = EncoderKey(model.name, tower.digest(), tower.config["image_size"], precision)
         key = replace(key, resizing=RESIZING, revision=model.revision, fast=True)
-        super().__init__(key, xla=False)  # with XLA, so long a sequence takes a quarter longer
+        super().__init__(key, WITHOUT_XLA)  # with XLA, so long a sequence takes a quarter longer
 
     def _load(self, precision: str) -> Encoder:
         key = replace(self.key, precision=precision)
@@ -42,7 +43,7 @@ class WithTokens(EncoderSource):
     """The vectors of `base`, with the tokens of `model` as their regions."""
 
     def __init__(self, base: EncoderSource, model: SmolVlm) -> None:
-        super().__init__(base.key, xla=base.xla)
+        super().__init__(base.key, base.compute)
         self._base, self._tokens = base, _token_source(model, base.key.precision)
 
     def stored(

@@ -6,7 +6,7 @@ import numpy as np
 
 from lyn_tf.core.files import cache_folder
 from lyn_tf.data.text import Tags, Vocabulary
-from lyn_tf.pretrained.encoders import EncoderKey
+from lyn_tf.pretrained.keys import EncoderKey
 from lyn_tf.pretrained.text_tower import TextTower
 from lyn_tf.runs.config import Config
 

@@ -1,6 +1,6 @@
 """Joins a run to `lyn apply`: its pictures, their answers and, if asked for, its suggestions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from lyn_tf.collection.writing.journal import TABLE, Journal, Undone
 from lyn_tf.collection.writing.planning import Plan, Planner
 from lyn_tf.collection.writing.table import check_table, plan_table
 from lyn_tf.collection.writing.targets import EMBEDDED, TEXT_FILES, Targets
-from lyn_tf.collection.writing.wishes import Label, Suggestions
+from lyn_tf.collection.writing.wishes import Label, Suggestions, Wisher
 from lyn_tf.core.console import progress
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
@@ -71,6 +71,16 @@ def plan(
     return collection, Planner(collection, targets, suggestions, restores=restores).plan()
 
 
+def offered(
+    run: Run, collection: Collection, least: float, tell: Callable[[str], None]
+) -> Iterator[tuple[Example, Label]]:
+    """The machine's labels that reach `least`, and that their pictures may be given."""
+    wisher = Wisher(collection.decisions, _suggestions(run, collection, least, tell))
+    for example in {e.picture: e for e in reversed(collection.examples)}.values():
+        labels = wisher.of(example).labels if wisher.has_any(example) else ()
+        yield from ((example, x) for x in labels if x.by_machine and (x.confidence or 0) >= least)
+
+
 def undo(run: Run, kind: str | None, tell: Callable[[str], None]) -> Undone:
     """Takes back the last writing of the run's task, whichever run made it."""
     try:
@@ -121,8 +131,7 @@ def _table_of(run: Run, collection: Collection) -> Path:
     return collection.location.folder / f"{run.task.kind}.csv"
 
 
-def check(run: Run, kind: str, out: Path | None, min_confidence: float | None) -> None:
-    """Refuses a mistake before any slow work."""
+def check_confidence(run: Run, min_confidence: float | None) -> None:
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise LynError(f"--min-confidence is {min_confidence:g}: give a number from 0 to 1, as 0.8")
     if min_confidence is not None and not (run.exists() or run.task.is_tagging):
@@ -134,6 +143,11 @@ def check(run: Run, kind: str, out: Path | None, min_confidence: float | None) -
             f"{run.path} gives its {run.task.kind} no confidence: give --min-confidence 0 "
             "to write the best one for each picture that has none"
         )
+
+
+def check(run: Run, kind: str, out: Path | None, min_confidence: float | None) -> None:
+    """Refuses a mistake before any slow work."""
+    check_confidence(run, min_confidence)
     if kind == TABLE and (out or run.exists()):
         check_table(out or run.path / TABLE_NAME, run.config.task)
     elif kind == EMBEDDED and out:
@@ -149,7 +163,6 @@ def _suggestions(
 ) -> Suggestions:
     if run.exists():
         run.require_model()
-    import_tensorflow(run.config.onednn)
     deleted = deleted_labels(run, collection.examples)
     if not run.task.is_tagging:
         offering = Offering(collection.decisions)
@@ -170,6 +183,7 @@ def _captions(
     run: Run, collection: Collection, wanted: Sequence[Example], offering: Offering, least: float
 ) -> dict[bytes, list[Label]]:
     """Only a picture's best caption counts: a surer one further down would mostly say less."""
+    import_tensorflow(run.config.onednn)
     from lyn_tf.review.caption_writer import CaptionWriter
 
     model, pictures, found = CaptionWriter(run, collection), {e.picture: e for e in wanted}, {}

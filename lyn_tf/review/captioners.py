@@ -1,6 +1,6 @@
 """Keeps a folder's captioner in step with its captions, by training in another process.
 
-Each model is a run in `CACHE/captioners/FOLDER/N/`, which is only a shortcut, and may be deleted.
+Each model is a run in `CACHE/libraries/FOLDER/N/`, which is only a shortcut, and may be deleted.
 """
 
 import shutil

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry, check_label
+from lyn_tf.collection.decisions import BY_EDIT, IMPORTED, Decisions, Entry, check_label
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_replaceable, csv_text, write_text
 from lyn_tf.core.textfiles import read_text
@@ -38,6 +38,7 @@ class Row(NamedTuple):
     image: str
     label: str
     accepted: bool | None
+    how: str = IMPORTED
 
 
 def check_export(path: Path) -> None:
@@ -98,7 +99,7 @@ def read_table(path: Path, encoding: str | None = None) -> list[Row]:
 
 
 def import_answers(
-    collection: Collection, path: Path, rows: Iterable[Row], *, allow_missing: bool = False
+    collection: Collection, path: Path | str, rows: Iterable[Row], *, allow_missing: bool = False
 ) -> Counter[str]:
     """Stores all of the `rows` of the table `path` in a surveyed collection, or none.
 
@@ -131,7 +132,7 @@ def import_answers(
             counts["missing"] += 1
         else:
             raise LynError(
-                f"{place}: the run's data has no picture {row.image[:200]!r}; mend the name, "
+                f"{place}: the data has no picture {row.image[:200]!r}; mend the name, "
                 "or leave such rows out with --allow-missing"
             )
     accepted = ((key, e) for key, (e, _) in entries.items() if e.kind == "answer" and e.value)
@@ -229,7 +230,7 @@ def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Ent
         return None
     if is_complete:
         return Entry("complete", *found)
-    return Entry("answer", *found, spellings.of(found[0], row.label), row.accepted)
+    return Entry("answer", *found, spellings.of(found[0], row.label), row.accepted, row.how)
 
 
 def _parts(name: str) -> list[str]:

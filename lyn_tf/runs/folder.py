@@ -274,6 +274,13 @@ class Run:
             return saved["version"], saved["digest"]
         return None
 
+    def remembered_encoder(self) -> dict[str, Any] | None:
+        """The key of the encoder that was last loaded for it, although it does not exist."""
+        return None
+
+    def remember_encoder(self, key: dict[str, Any]) -> None:
+        """A run that is trained has it in its description."""
+
     def known_collection(self) -> KnownCollection | None:
         path = self.path / "collection.json"
         return read_record(path, KnownCollection, LynError(f"{path} is damaged: remove it"))

@@ -1,14 +1,16 @@
 """Lets a folder of pictures stand where a command takes a run."""
 
 import hashlib
+import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.core.errors import LynError
-from lyn_tf.core.files import cache_folder
+from lyn_tf.core.files import cache_folder, write_json
 from lyn_tf.data import Dataset
 from lyn_tf.data.images import IMAGE_SUFFIXES, walk
 from lyn_tf.data.listing import NoLabels, OtherLabels
@@ -37,11 +39,26 @@ class FolderRun(Run):
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         request = full_request(Config(data=str(path), **settings))
         name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]
-        super().__init__(cache_folder(request.cache_dir) / "captioners" / name, writes=False)
+        super().__init__(cache_folder(request.cache_dir) / "libraries" / name, writes=False)
         self.path, self.config = path, request.with_derived(**_PLANS.get(request.task, {}))
+        self._encoder_file = self.folder / f"encoder-{request.task}.json"
 
     def known_collection(self) -> KnownCollection | None:
         return None
+
+    def remembered_encoder(self) -> dict[str, Any] | None:
+        """So a folder keeps its features when a newer revision comes, and opens quickly."""
+        with suppress(OSError, ValueError, KeyError):
+            saved = json.loads(self._encoder_file.read_bytes())
+            if saved["asked"] == self._asked_encoder() and not Path(saved["key"]["name"]).is_dir():
+                return saved["key"]
+        return None
+
+    def remember_encoder(self, key: dict[str, Any]) -> None:
+        write_json(self._encoder_file, {"asked": self._asked_encoder(), "key": key})
+
+    def _asked_encoder(self) -> list[Any]:
+        return [self.config.encoder, self.config.products]
 
     def read_with(self, read: Callable[[Config], Collection]) -> Collection:
         """Where the folder's files hold another task's labels, only those in XMP are this one's."""

@@ -15,8 +15,8 @@ from lyn_tf.methods.centres import FEWEST_IN_A_CENTRE
 from lyn_tf.runs import Run
 from lyn_tf.runs.choice import what_auto_picked
 from lyn_tf.runs.registry import LANGUAGE_MODELS, LINEAR
+from lyn_tf.tags.linear.learners import chosen_trial
 from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import chosen_trial
 
 
 def model_card(run: Run, held_out: Run, kind: str, signatures: Mapping[str, Any]) -> str:

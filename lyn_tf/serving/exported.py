@@ -10,8 +10,9 @@ from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_version
 from lyn_tf.data import Example, Skipped
 from lyn_tf.methods.prediction import Prediction, predictions_from
-from lyn_tf.pretrained.extraction import decode_or_explain, own_features
+from lyn_tf.pretrained.extraction import own_features
 from lyn_tf.pretrained.headers import DAMAGED
+from lyn_tf.pretrained.image_encoder import decode_or_explain
 from lyn_tf.serving.export import ABOUT, VERSION, checksums, plain_path, versions
 from lyn_tf.serving.signatures import PROBLEM
 

@@ -9,7 +9,7 @@ from lyn_tf.captions.decoding.rules import IMPOSSIBLE
 from lyn_tf.data.tasks import TAGS
 from lyn_tf.methods.protocol import Exportable, ScoresInGraph
 from lyn_tf.pretrained.encoders import Encoder
-from lyn_tf.pretrained.extraction import stored_form
+from lyn_tf.pretrained.image_encoder import stored_form
 from lyn_tf.pretrained.pixels import decode_each
 from lyn_tf.pretrained.regions import with_regions
 from lyn_tf.transfer.projection import Projection

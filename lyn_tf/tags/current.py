@@ -15,8 +15,8 @@ from lyn_tf.runs.holding_out import identified, was_given
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
 from lyn_tf.tags.labels import with_extra_tags, with_names
+from lyn_tf.tags.linear.learners import chosen_trial, learner_of, tagger_of
 from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import chosen_trial, learner_of, tagger_of
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.tags.linear.untagged import untagged_sample
 
@@ -27,6 +27,11 @@ class TagModel(NamedTuple):
     answered_only: frozenset[str] = frozenset()  # the tags that would go with their answers
 
 
+def trained_model(run: Run) -> TagModel:
+    shipped = run.shipped()
+    return TagModel(LinearTagger.from_arrays(shipped.best()), shipped.tags)
+
+
 def current_model(material: Material, source: EncoderSource | None) -> TagModel:
     """It depends only on the data and the answers. Only `lyn update` changes the run."""
     run, decisions, seen = material.run, material.decisions, material.seen
@@ -34,7 +39,7 @@ def current_model(material: Material, source: EncoderSource | None) -> TagModel:
     is_linear = run.config.tagger == LINEAR
     is_answered = decisions and decisions.pictures
     if shipped and is_linear and (not is_answered or was_given(run, seen, run)):
-        return TagModel(LinearTagger.from_arrays(shipped.best()), shipped.tags)
+        return trained_model(run)
 
     uses_all = run.config.final_fit or not (shipped and seen.split("train"))
     labelled, held_out = (seen.examples, []) if uses_all else map(seen.split, ("train", "val"))

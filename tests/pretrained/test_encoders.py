@@ -11,7 +11,7 @@ from scipy.special import erf, softmax
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.scenes import scene
 from lyn_tf.pretrained.encoders import load_encoder
-from lyn_tf.pretrained.extraction import ImageEncoder
+from lyn_tf.pretrained.image_encoder import ImageEncoder
 
 pytestmark = pytest.mark.slow
 SIGLIP = "google/siglip-base-patch16-224"

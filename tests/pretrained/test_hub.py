@@ -17,10 +17,11 @@ from lyn_tf import Config
 from lyn_tf.app.planning import planned
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.sources import read
-from lyn_tf.pretrained.encoders import EncoderKey, load_encoder, stored_key
+from lyn_tf.pretrained.encoders import load_encoder
 from lyn_tf.pretrained.hub import local_preset, model_file, revision_of
+from lyn_tf.pretrained.keys import EncoderKey, stored_key
 from lyn_tf.pretrained.language_model import LanguageModel
-from lyn_tf.pretrained.source import EncoderSource
+from lyn_tf.pretrained.source import WITHOUT_XLA, EncoderSource
 from lyn_tf.pretrained.store import FeatureStore
 
 NAME, OLD, NEW = "someone/small", "a" * 40, "b" * 40
@@ -101,7 +102,7 @@ def store_of(key):
 
 def test_a_plan_pins_its_language_model(publish):
     def plan(**given):
-        source = EncoderSource(load_encoder(write_siglip("siglip")).key, xla=False)
+        source = EncoderSource(load_encoder(write_siglip("siglip")).key, WITHOUT_XLA)
         config = Config(decoder="pretrained", language_model=NAME, **given)
         return planned(config, read(None), source, None)
 
@@ -121,7 +122,7 @@ def test_a_run_loads_the_revision_that_it_recorded(publish):
     first = load_encoder(NAME)
     publish(NEW, seed=1)
     key = stored_key(json.loads(json.dumps(dataclasses.asdict(first.key))))
-    again = EncoderSource(key, xla=False).encoder("float32")
+    again = EncoderSource(key, WITHOUT_XLA).encoder("float32")
     assert again.key == first.key and key.revision == OLD
     assert model_file(NAME, "config.json").parent.name == NEW
     assert store_of(key) == store_of(EncoderKey(NAME, key.weights, 8))
@@ -141,7 +142,7 @@ def test_other_scaling_or_resizing_is_another_store(capsys):
 
     # A run that has no record of revisions used ImageNet's scaling there, and keeps to it.
     saved = {"name": lacking.key.name, "weights": usual.key.weights, "size": 8}
-    older = EncoderSource(stored_key(saved), xla=False)
+    older = EncoderSource(stored_key(saved), WITHOUT_XLA)
     given = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225], "resample": 2}
     other = load_encoder(write_siglip("other", preprocessor=given))
     np.testing.assert_array_equal(older.encoder("float32").encode(PIXELS), other.encode(PIXELS))

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from serving.mutations import picture as drawn
 from serving.mutations import saved
 
-from lyn_tf.pretrained.extraction import decode_or_explain
+from lyn_tf.pretrained.image_encoder import decode_or_explain
 from lyn_tf.pretrained.pixels import decode
 
 SIZE = 32

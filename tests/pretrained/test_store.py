@@ -8,7 +8,8 @@ from helpers import write_scenes
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import Example
 from lyn_tf.pretrained.encoders import load_encoder
-from lyn_tf.pretrained.extraction import ImageEncoder, encode_images, own_features
+from lyn_tf.pretrained.extraction import encode_images, own_features
+from lyn_tf.pretrained.image_encoder import ImageEncoder
 from lyn_tf.pretrained.store import FeatureStore
 
 ENCODER = load_encoder("builtin")

@@ -21,8 +21,8 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.registry import LINEAR, METHODS
 from lyn_tf.tags.labels import with_extra_tags
+from lyn_tf.tags.linear.learners import chosen_trial
 from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import chosen_trial
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.tags.suggesting import TagSuggester
 

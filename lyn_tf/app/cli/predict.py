@@ -10,7 +10,6 @@ from typing import Any
 from lyn_tf.app.api import load
 from lyn_tf.app.cli.flags import add_settings, check_at_least, given
 from lyn_tf.app.cli.prediction_table import PredictionTable, check_table
-from lyn_tf.app.cli.tagging import Tagging
 from lyn_tf.app.model import AT_ONCE, each_prediction, tell_if_fewer
 from lyn_tf.baselines.grammar.detection_files import Detections
 from lyn_tf.collection.collection import Collection
@@ -90,14 +89,14 @@ def run(arguments: argparse.Namespace) -> None:
         overrides["encoding"] = settings["encoding"]
     tagging, table = None, None
     if tags := trained.exists() and trained.task.is_tagging:
+        from lyn_tf.app.cli.tagging import Tagging
+
         reading = {name: value for name, value in settings.items() if name not in overrides}
         tagging = Tagging(
             trained.with_settings(**reading), examples, collection, arguments.new_only
         )
         overrides.setdefault("beam_size", min((top or MOST_TAGS) + tagging.most_hidden, 1000))
-    model = load(arguments.model, **overrides)
-    if tagging:
-        tagging.prepare(model, stored="precision" not in overrides)
+    model = tagging.model(overrides) if tagging else load(arguments.model, **overrides)
     if arguments.csv:
         asked = [model._backend.digest, top, *([] if least is None else [least])]
         asked += tagging.stamp if tagging else []

@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 from lyn_tf.app.cli.flags import add_settings, check_at_least, given
-from lyn_tf.app.searching import TOP, Searching
+from lyn_tf.app.library import Collection
+from lyn_tf.app.searching import TOP
 from lyn_tf.core.console import printable
 from lyn_tf.runs.config import HARDWARE, Config, names_in
-from lyn_tf.runs.of_folder import runs_at
 from lyn_tf.runs.overrides import READING
 
 
@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     check_at_least("--top", arguments.top, 1)
-    searching = Searching(runs_at(arguments.run, **given(arguments, Config))[0])
-    for example, score in searching.find(" ".join(arguments.words), arguments.like, arguments.top):
-        image = _typed(example.image) if isinstance(example.image, Path) else example.name
+    pictures = Collection(arguments.run, **given(arguments, Config))
+    for row in pictures.search(" ".join(arguments.words), like=arguments.like, top=arguments.top):
+        image, score = _typed(row.path) if row.path else row.image, row.score or 0.0
         if arguments.json:
             print(json.dumps({"image": image, "score": round(score, 4)}))
         else:

@@ -3,14 +3,18 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from lyn_tf.app.model import Model
+from lyn_tf.app.run_backend import RunBackend
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.offering import Offering
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data import Example
 from lyn_tf.methods.prediction import Prediction
+from lyn_tf.pretrained.encoding import source_of
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import decisions_of, open_collection
 from lyn_tf.runs.deleted import deleted_labels
@@ -18,7 +22,8 @@ from lyn_tf.runs.holding_out import identified
 from lyn_tf.runs.inputs import for_training
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
-from lyn_tf.tags.linear.tagger import LinearTagger
+from lyn_tf.tags.current import current_model, trained_model
+from lyn_tf.tags.linear.lists import TagLists
 
 
 class Tagging:
@@ -27,7 +32,7 @@ class Tagging:
     Attributes:
         most_hidden: the most tags that `hidden` gives for a picture that can get any.
         stamp: changes with the answers.
-        count: the tags that can be suggested, once it is prepared.
+        count: the tags that can be suggested, once it has given its `model`.
     """
 
     def __init__(
@@ -67,27 +72,23 @@ class Tagging:
             self.most_hidden += max(len(each.answers) for each in decisions.pictures.values())
             self.most_hidden += len(decisions.never)
 
-    def prepare(self, model: Model, *, stored: bool) -> None:
-        """With `stored`, features come from the store, as they do for the other commands."""
-        from lyn_tf.app.run_backend import RunBackend
-        from lyn_tf.pretrained import encoding
-        from lyn_tf.tags.current import current_model
-
-        run, backend, collection = self._run, model._backend, self._collection
-        assert isinstance(backend, RunBackend)
-        self.count = len(run.shipped().tags)
-        if stored:
-            backend.use_store()
-        if run.config.tagger != LINEAR:
-            return
-        if collection and collection.decisions.pictures:
-            material = Material.as_it_is_now(run, collection, collection.decisions)
-            tagger, tags, _ = current_model(material, encoding.source_of(run))
-            backend.use_tagger(tagger, tags)
+    def model(self, overrides: dict[str, Any]) -> Model:
+        """Features come from the store, as for the other commands, unless a precision is given."""
+        run = self._run.with_settings(**{"precision": "float32"} | overrides)
+        self.count, collection, lists = len(run.shipped().tags), self._collection, None
+        if run.config.tagger == LINEAR:
+            tagger, tags, _ = trained_model(run)
+            if collection and collection.decisions.pictures:
+                material = Material.as_it_is_now(run, collection, collection.decisions)
+                tagger, tags, _ = current_model(material, source_of(run))
+            self.count, lists = len(tagger.offered), TagLists(tagger, tags, run.config.beam_size)
+            say(tagger.scale.source)
         else:
-            tagger = LinearTagger.from_arrays(run.shipped().best())
-        self.count = len(tagger.offered)
-        say(tagger.scale.source)
+            import_tensorflow(run.config.onednn)
+        backend = RunBackend(run, lists)
+        if "precision" not in overrides:
+            backend.use_store()
+        return Model(backend)
 
     def hidden(self, place: int, found: Prediction) -> Sequence[str]:
         """Those of the tags for the picture at `place` that are not to be suggested."""

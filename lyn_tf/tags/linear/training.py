@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,29 +11,24 @@ from scipy import special
 
 from lyn_tf.core.console import say
 from lyn_tf.core.settings import flag
-from lyn_tf.data import Dataset
 from lyn_tf.data.text import Tags
 from lyn_tf.evaluation.metrics.tags import mean_average_precision
 from lyn_tf.methods.board import Board
 from lyn_tf.methods.fine_tuning import Network
 from lyn_tf.methods.job import Job
-from lyn_tf.pretrained.extraction import Encoded
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.weights import Arrays, arrays_of, by_path
 from lyn_tf.tags.linear.distilling import without_examples
-from lyn_tf.tags.linear.evidence import Evidence
+from lyn_tf.tags.linear.learners import chosen_trial, evidence_of, learner_of, tagger_of
 from lyn_tf.tags.linear.learning import Learner, Trial
 from lyn_tf.tags.linear.network import LinearTags, label_of
-from lyn_tf.tags.linear.ops import unit
 from lyn_tf.tags.linear.predictor import LinearTagPredictor
-from lyn_tf.tags.linear.setting_aside import tags_aside
 from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.transfer.loop import is_better
 
 GOAL = "two_way_precision"  # the mean of average precision over tags and over images
-_AT_ONCE = 4096
 _FLAGS = ("weight_decay", "transfer_weight", "neighbors")
 _OF_THE_MLP = (
     *("units", "epochs", "patience", "batch_size", "learning_rate", "learning_rate_decay"),
@@ -93,68 +88,9 @@ def load(run: Run) -> LinearTagPredictor:
     return LinearTagPredictor(tagger, tags, run.config.beam_size)
 
 
-def chosen_trial(run: Run) -> Trial:
-    """The settings that the run's model was trained with."""
-    return Trial(**json.loads(run.best()["trial"].item()))
-
-
-def evidence_of(width: int, tags: Tags, *parts: Encoded | None) -> Evidence:
-    """What the examples of `parts` say of `tags`."""
-    present = [part for part in parts if part and part.examples]
-    examples = [example for part in present for example in part.examples]
-    chunks = (part.features.vectors(x) for part in present for x in part.features.chunks(_AT_ONCE))
-    return Evidence.of(examples, _compact(chunks, len(examples), width), tags)
-
-
-def inherited(run: Run, tags: Tags, own: Evidence) -> Evidence:
-    """With --init-from, the pictures that the earlier runs trained on, and this one lacks."""
-    found, asked, each = own[:0], {run.path.resolve()}, run
-    while (path := each.config.init_from) and (each := Run(path)).exists():
-        if each.path.resolve() in asked:
-            break
-        asked.add(each.path.resolve())
-        vectors = _compact(
-            [each.training_vectors()], len(each.training_examples), own.vectors.shape[1]
-        )
-        theirs = Evidence.of(each.training_examples, vectors, tags)
-        known = {row.tobytes() for row in (*own.vectors, *found.vectors)}
-        found += theirs[np.array([row.tobytes() not in known for row in theirs.vectors])]
-    return found
-
-
-def learner_of(
-    run: Run,
-    tags: Tags,
-    train: Sequence[Encoded | None],
-    val: Encoded | None,
-    names: np.ndarray | None,
-) -> Learner:
-    width = next(part for part in train if part and part.examples).features.width
-    training = evidence_of(width, tags, *train)
-    return Learner(
-        training + inherited(run, tags, training),
-        evidence_of(width, tags, val),
-        np.zeros((len(tags), width)) if names is None else names,
-        seen_in_training=bool(run.config.fine_tune_blocks),
-    )
-
-
-def tagger_of(learner: Learner, trial: Trial, run: Run, tags: Tags, data: Dataset) -> LinearTagger:
-    aside = tags_aside(tags, data, learner.known, learner.space)
-    return learner.tagger(trial, run.config.tags_per_image, aside)
-
-
 def _learner(job: Job) -> Learner:
     val = None if job.follows else job.val
     return learner_of(job.run, job.run.tags, [job.train, job.untagged], val, job.word_vectors)
-
-
-def _compact(chunks: Iterable[np.ndarray], count: int, width: int) -> np.ndarray:
-    """Only their directions matter, and those fit in half the room."""
-    vectors, start = np.empty((count, width), np.float16), 0
-    for chunk in chunks:
-        vectors[start : (start := start + len(chunk))] = unit(chunk)
-    return vectors
 
 
 def _trials(config: Config) -> list[Trial]:

@@ -1,0 +1,92 @@
+"""`lyn_tf.Collection`, and the commands that must do without TensorFlow."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import write_scenes
+from review.reviews import HOSTILE, sidecars
+
+from lyn_tf import Collection, Config, LynError, Result, Results, fit
+from lyn_tf.data.scenes import scene
+
+NAMES = [f"scene{number:03}.png" for number in range(80)]
+
+
+@pytest.fixture
+def photos():
+    """Thirty pictures have their tags as answers."""
+    write_scenes(Path("photos"), len(NAMES))
+    photos = Collection("photos", encoder="builtin")
+    for tag in {tag for name in NAMES[:30] for tag in scene(name).tags()}:
+        photos.answer([name for name in NAMES[:30] if tag in scene(name).tags()], tag)
+    return photos
+
+
+def test_the_loop_goes_from_answers_to_sidecars_and_back(photos):
+    first = (suggested := photos.suggest("RED"))[0]
+    assert {row.label for row in suggested} == {"red"} and first.path.samefile(
+        f"photos/{first.image}"
+    )
+    assert sum("red" in scene(row.image).tags() for row in suggested) > 0.7 * len(suggested) > 2
+    assert [row.score for row in suggested] == sorted((x.score for x in suggested), reverse=True)
+    photos.answer(first, is_true=False)
+    photos.take_rest("red")
+    likely = {row.image for row in photos.suggest("red")}
+    assert first.image not in likely
+
+    planned = photos.plan()
+    assert not sidecars(Path("photos")) and list(photos.write()) == list(planned)
+    assert sidecars(Path("photos"), "lyn:MachineTags") == {name: {"red"} for name in likely}
+    assert sidecars(Path("photos"))[NAMES[0]] == set(scene(NAMES[0]).tags())
+    assert {row.note for row in photos.undo()} == {"removed"} and not sidecars(Path("photos"))
+
+
+def test_a_run_is_updated_and_audited(photos):
+    config = Config(data="photos", task="tags", encoder="builtin", tune=False, export=False)
+    run = Collection(fit(config))
+    assert run.update() == 0
+    run.answer(Path("photos", NAMES[40]), "kite")
+    Path("photos/copy.png").write_bytes(Path("photos", NAMES[0]).read_bytes())
+    assert run.update(allow_worse=True) == 1
+    assert any(row.note.startswith("duplicate") and row.path.is_file() for row in run.audit())
+
+
+def test_mistakes_are_refused_and_store_nothing(photos):
+    before = list(photos.plan())
+    for call, message in [
+        (lambda: photos.answer([NAMES[50], "gone.png"], "kite"), "no picture 'gone.png'"),
+        (lambda: photos.answer(NAMES[50]), "is empty"),
+        (lambda: photos.write("pdf"), "unknown format"),
+        (lambda: photos.suggest(min_confidence=80), "from 0 to 1"),
+        (lambda: photos.search("a dog"), "knows no words"),
+        (photos.update, "is no run"),
+        (lambda: Collection("nowhere"), "nor a folder"),
+    ]:
+        with pytest.raises(LynError, match=message):
+            call()
+    assert list(photos.plan()) == before
+
+
+def test_results_make_a_table_and_their_text_stays_text():
+    write_scenes(Path(), 1)
+    results = Results([Result(HOSTILE, HOSTILE, 0.5, path=Path(NAMES[0])), Result("gone.png")])
+    assert results._repr_html_().count("<img") == 1 and "&lt;img" in results._repr_html_()
+    table = results.to_pandas()
+    assert table["image"].tolist() == [HOSTILE, "gone.png"] and table["score"][0] == 0.5
+
+
+def test_commands_on_known_pictures_import_no_tensorflow(photos):
+    fit(Config(data="photos", task="tags", encoder="builtin", tune=False, export=False, out="run"))
+    Path("said.csv").write_text(f"image,label,decision\n{NAMES[50]},red,no\n")
+    commands = [
+        "review run --import said.csv",
+        "review run --export all.csv",
+        "apply run --to xmp --min-confidence 0.8",
+        "predict run --new-only --csv new.csv",
+    ]
+    program = "import sys; from lyn_tf.app.cli import main; sys.modules['tensorflow'] = None; "
+    program += "sys.exit(sum(main(line.split()) for line in sys.argv[1:]))"
+    subprocess.run([sys.executable, "-c", program, *commands], check=True)
+    assert len(Path("new.csv").read_text().splitlines()) > len(NAMES)
