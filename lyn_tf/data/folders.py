@@ -99,6 +99,7 @@ def _nothing_found(folder: Folder, path: Path, reading: Reading) -> LynError:
     return NoLabels(
         f"{path}: found no annotations; give a table or caption file, "
         "or put a .txt file of the same name beside each image"
-        + ", or give --task tags if keywords or the folders' names are tags"
-        * bool(could_be_tags)
+        + ", or give --task tags if keywords or the folders' names are tags" * bool(could_be_tags)
+        + ", or start from the tags' names with `lyn review` or --extra-tags"
+        * reading.task_entry.is_tagging
     )

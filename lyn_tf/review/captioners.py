@@ -3,6 +3,7 @@
 Each model is a run in `CACHE/libraries/FOLDER/N/`, which is only a shortcut, and may be deleted.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.core.errors import LynError
+from lyn_tf.core.files import write_json
 from lyn_tf.core.settings import flag
 from lyn_tf.data import Example
 from lyn_tf.data.meaning import spaced
@@ -21,6 +23,7 @@ from lyn_tf.runs.inputs import FEWEST_LEARNED
 
 MOST_LEARNED = 100  # captions; more would take long, and gain little
 _SIDE, _UNCAPTIONED = 1024, 2  # pixels; the pictures of a model that learns nothing
+_GIVEN = "captions.json"  # those that a model was given, once it is finished
 _HANDED_ON = ("encoder", "language_model", "decoder", "cache_dir")
 
 
@@ -30,7 +33,7 @@ class Captioners:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._process: subprocess.Popen | None = None
-        self._learning = 0  # the captions of the model that is being made
+        self._learning = list[str]()  # the captions of the model that is being made
         self.newest = self._newest()
 
     def is_busy(self) -> bool:
@@ -42,8 +45,7 @@ class Captioners:
     def keep_up(self, collection: Collection) -> None:
         """Begins a model if half of the captions are new. Call it unless it `is_busy`."""
         chosen = _newest_captions(collection)
-        examples = self.newest.shipped().training_examples if self.newest else ()
-        learned = {text for example in examples for text in example.annotations}
+        learned = json.loads((self.newest.path.parent / _GIVEN).read_bytes()) if self.newest else ()
         unlearned = sum(text not in learned for _, text in chosen)
         if not self.newest:
             self._begin([(example, "") for example in collection.examples[:_UNCAPTIONED]])
@@ -53,7 +55,7 @@ class Captioners:
     def remark(self) -> str:
         """On what the user can expect."""
         if self._process and self._learning:
-            return f"Learning your style from {self._learning} captions, which takes some minutes."
+            return f"Learning your style from {len(self._learning)} captions. That takes minutes."
         if self._process:
             return (
                 "Getting the model that writes captions ready. The first time, it downloads 1 GB."
@@ -74,7 +76,7 @@ class Captioners:
     def _newest(self) -> Run | None:
         wanted = self._run.config
         for run in (Run(self._run.folder / str(n) / "run") for n in reversed(self._numbers())):
-            is_usable = (run.path.parent / "done").exists() and run.config.encoder == wanted.encoder
+            is_usable = (run.path.parent / _GIVEN).exists() and run.config.encoder == wanted.encoder
             if is_usable and wanted.language_model in (None, run.config.language_model):
                 return run
         return None
@@ -94,7 +96,7 @@ class Captioners:
         with (self._folder / "log.txt").open("wb") as log:
             command = [sys.executable, "-m", "lyn_tf", "train", *words]
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
-        self._learning = sum(bool(text) for _, text in pictures)
+        self._learning = [text for _, text in pictures if text]
 
     def _take_result(self) -> None:
         assert self._process
@@ -104,7 +106,7 @@ class Captioners:
             shutil.rmtree(self._folder)
             raise LynError(f"the captioner could not be made: {lines[-1].removeprefix('error: ')}")
         shutil.rmtree(self._folder / "pictures")
-        (self._folder / "done").touch()
+        write_json(self._folder / _GIVEN, self._learning)
         for number in self._numbers()[:-2]:  # The page may still be writing with the last one.
             shutil.rmtree(self._run.folder / str(number), ignore_errors=True)
         self.newest = self._newest()

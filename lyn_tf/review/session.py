@@ -142,6 +142,8 @@ class Session:
                 self._is_encoding = False
             if intake.is_done and not intake.ready:
                 raise LynError(f"{self._first.path} has no readable image: see `lyn data`")
+            if desk.reviews and not intake.is_done:
+                desk.work = intake.progress(0)
         for task in (task for task in self._runs if task in desk.wanted - self._failed):
             try:
                 self._upkeeps[task].keep_up(intake)
@@ -160,6 +162,10 @@ class Session:
         if self._is_encoding and self._intake and title == "Encoding images":
             with self.desk.foreground:
                 self.desk.work = self._intake.progress(done)
+        elif (
+            title == "Rating pictures" and self.desk.work and self._intake and self._intake.is_done
+        ):
+            self.desk.work = {"text": title, "done": done, "total": total}
 
     def _wait(self, seconds: float) -> None:
         if self._stop.wait(seconds):

@@ -51,6 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
                 raise
             print(printable(f"{error}."))
             print(f"Without any, `lyn train` writes plain captions for its {count:,} images.")
+            print("`lyn review` searches, tags and captions them.")
             return
         lack = f"{found.source} has no {reading.task_entry.kind} to learn from"
         if not is_open:
