@@ -5,9 +5,9 @@ from lyn_tf.methods.job import Job
 from lyn_tf.runs import Run
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.linear.learners import evidence_of
 from lyn_tf.tags.linear.setting_aside import REASONS, reasons_of
 from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import evidence_of
 from lyn_tf.tags.synonyms import same_tags
 
 NAMED = 12
@@ -31,7 +31,10 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
     if back := [repr(x) for x in told if x in job.run.tags.ids and x not in now]:
         say(f"No longer set aside: {_some(back)}.")
 
-    known, decisions = evidence_of(job.run, job.run.tags, job.train), material.decisions
+    known, decisions = (
+        evidence_of(job.train.features.width, job.run.tags, job.train),
+        material.decisions,
+    )
     pairs = same_tags(job.run.tags, known, job.word_vectors, now)
     pairs = [pair for pair in pairs if not (decisions and decisions.settles(*pair))]
     pairs = [pair for pair in pairs if not (earlier and set(pair) <= earlier.tags.ids.keys())]

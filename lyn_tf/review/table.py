@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.collection.decisions import BY_EDIT, Decisions, Entry, check_label
+from lyn_tf.collection.decisions import BY_EDIT, IMPORTED, Decisions, Entry, check_label
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_replaceable, csv_text, write_text
 from lyn_tf.core.textfiles import read_text
@@ -20,6 +20,7 @@ from lyn_tf.data.tasks import TASKS
 COLUMNS = ("image", "label", "decision")
 # These stand for the never-suggest list, for a picture whose tags are complete, and for a merge.
 ANY_PICTURE, OTHER_TAGS, SAME_AS = "(any picture)", "(any other tag)", "(same as {})"
+LIKELY_PICTURES = "(the likely pictures)"  # for a tag whose rest is taken
 _SAME_AS = re.compile(r"\(\s*same\s+as\s+(.+?)\s*\)", re.IGNORECASE | re.DOTALL)
 
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n"  # The mark tells Excel that the file is UTF-8.
@@ -37,6 +38,7 @@ class Row(NamedTuple):
     image: str
     label: str
     accepted: bool | None
+    how: str = IMPORTED
 
 
 def check_export(path: Path) -> None:
@@ -57,10 +59,12 @@ def export_answers(decisions: Decisions, path: Path, examples: Iterable[Example]
         if picture in names and image not in names[picture]:
             image = names[picture][0]
         cells = (
-            {"never": ANY_PICTURE, "same": SAME_AS.format(image)}.get(kind, image),
+            {"never": ANY_PICTURE, "same": SAME_AS.format(image), "rest": LIKELY_PICTURES}.get(
+                kind, image
+            ),
             OTHER_TAGS if kind == "complete" else label,
         )
-        decision = "accept" if value == (kind in ("answer", "same")) else "reject"
+        decision = "accept" if value == (kind in ("answer", "same", "rest")) else "reject"
         rows.append([*(f"'{cell}" if _GUARDED.match(cell) else cell for cell in cells), decision])
     write_text(path, _HEADER + csv_text(rows))
     return len(rows)
@@ -95,7 +99,7 @@ def read_table(path: Path, encoding: str | None = None) -> list[Row]:
 
 
 def import_answers(
-    collection: Collection, path: Path, rows: Iterable[Row], *, allow_missing: bool = False
+    collection: Collection, path: Path | str, rows: Iterable[Row], *, allow_missing: bool = False
 ) -> Counter[str]:
     """Stores all of the `rows` of the table `path` in a surveyed collection, or none.
 
@@ -128,7 +132,7 @@ def import_answers(
             counts["missing"] += 1
         else:
             raise LynError(
-                f"{place}: the run's data has no picture {row.image[:200]!r}; mend the name, "
+                f"{place}: the data has no picture {row.image[:200]!r}; mend the name, "
                 "or leave such rows out with --allow-missing"
             )
     accepted = ((key, e) for key, (e, _) in entries.items() if e.kind == "answer" and e.value)
@@ -212,6 +216,8 @@ def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Ent
     """None if there is no such picture."""
     if folded(row.image) == ANY_PICTURE:
         return Entry("never", label=spellings.of(b"", row.label), value=not row.accepted)
+    if spellings.is_tagging and folded(row.image) == LIKELY_PICTURES:
+        return Entry("rest", label=spellings.of(b"", row.label), value=row.accepted)
     if spellings.is_tagging and (same := _SAME_AS.fullmatch(row.image)):
         usual, label = (spellings.of(b"", tag) for tag in (same[1], row.label))
         return Entry("same", b"", usual, label, row.accepted)
@@ -224,7 +230,7 @@ def _entry(row: Row, place: str, pictures: _Names, spellings: _Spellings) -> Ent
         return None
     if is_complete:
         return Entry("complete", *found)
-    return Entry("answer", *found, spellings.of(found[0], row.label), row.accepted)
+    return Entry("answer", *found, spellings.of(found[0], row.label), row.accepted, row.how)
 
 
 def _parts(name: str) -> list[str]:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from lyn_tf.pretrained.encoders import Encoder, EncoderKey
+from lyn_tf.pretrained.encoders import Encoder
+from lyn_tf.pretrained.keys import INT8, EncoderKey
 from lyn_tf.pretrained.networks import network
-from lyn_tf.pretrained.quantizing import INT8, Arrays, is_kernel, quantized
+from lyn_tf.pretrained.quantizing import Arrays, is_kernel, quantized
 from lyn_tf.pretrained.siglip import ImageTower
 from lyn_tf.serving.signatures import PROBLEM, Outputs, encoding
 

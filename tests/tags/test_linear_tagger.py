@@ -21,8 +21,8 @@ from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.registry import LINEAR, METHODS
 from lyn_tf.tags.labels import with_extra_tags
+from lyn_tf.tags.linear.learners import chosen_trial
 from lyn_tf.tags.linear.tagger import LinearTagger
-from lyn_tf.tags.linear.training import chosen_trial
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.tags.suggesting import TagSuggester
 
@@ -115,7 +115,7 @@ def test_answers_teach_the_suggester_and_a_rejected_tag_is_not_suggested_again(c
         (model.examples[picture], model.tags[tag], true[picture, tag]) for picture, tag in asked
     ]
     answer(fitted, [(example.name, tag, bool(yes)) for example, tag, yes in pairs])
-    model.retrain()
+    model = TagSuggester(run, open_collection(run))
     assert np.square(every_confidence(model) - true)[held_out].mean() < before
     assert "yes or no answers" in model.scale and not {*asked} & {*model.worth_asking(400)}
 
@@ -211,6 +211,5 @@ def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
             for x in scene(e.name).tags()
         ]
     )
-    model.retrain()
-    after = every_confidence(model)[:, : true.shape[1]]
+    after = every_confidence(TagSuggester(run, collection))[:, : true.shape[1]]
     assert np.square(after - true).mean() < before and true[after >= 0.7].mean() > 0.7
