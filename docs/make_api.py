@@ -13,7 +13,7 @@ METHODS = {
     ],
     "Results": ["to_pandas"],
     "Config": ["from_file"],
-    "Model": ["predict"],
+    "Model": ["predict", "embed", "score"],
     "NeighborGroups": ["dataset"],
     "NeighborTransfer": ["compile", "predict"],
     "Objective": ["__call__"],

@@ -66,6 +66,7 @@ def test_an_install_trains_and_predicts_in_an_empty_folder(source, tmp_path, mon
 
 EXTRAS = {
     "keras-hub": "keras_hub",
+    "pandas": "pandas",
     "parquet": "pyarrow",
     "tfds": "tensorflow_datasets",
     "java-metrics": "pycocoevalcap",

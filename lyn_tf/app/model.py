@@ -29,9 +29,15 @@ class Backend(Protocol):
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]: ...
 
+    def embed(self, examples: Sequence[Example]) -> np.ndarray:
+        """Raises an error that names the first example that cannot be read, as `score` does."""
+        ...
+
+    def score(self, examples: Sequence[Example], labels: Sequence[str]) -> np.ndarray: ...
+
 
 class Model:
-    """A run or an export that is ready to predict. `load` makes one.
+    """A run or an export that is ready to predict, embed and score. `load` makes one.
 
     Example:
         >>> (found,) = load("scenes").predict([Image.new("RGB", (64, 64), "red")], top=2)
@@ -55,19 +61,52 @@ class Model:
         Returns:
             One `Prediction` for each image.
         """
-        features, shape = self._backend.takes_features, list(getattr(images, "shape", ()))
-        is_picture = not features and len(shape) == 3 and shape[-1] <= 4
-        if is_picture or isinstance(images, str | bytes | os.PathLike | io.IOBase | Image.Image):
-            raise LynError("`images` is a list: write predict([image])")
-        examples = [_example(f"image {n}", image, features) for n, image in enumerate(images)]
         predictions = []
-        for result in each_prediction(self, examples, top):
+        for result in each_prediction(self, self._examples(images, "predict"), top):
             if isinstance(result, Skipped):
-                raise LynError(f"{result.place}: {result.reason}; mend it or leave it out")
+                raise result.as_error()
             predictions.append(result)
         if predictions:
             tell_if_fewer(top, max(len(each.labels) for each in predictions), predictions[0].kind)
         return predictions
+
+    def embed(self, images: Iterable[Input]) -> np.ndarray:
+        """Gives each image's unit vector in r(·), the space in which neighbors are found.
+
+        Args:
+            images: as `predict` takes them.
+
+        Returns:
+            An array of [images, width].
+        """
+        examples = self._examples(images, "embed")
+        parts = [self._backend.embed(examples[part]) for part in _parts(len(examples))]
+        return np.concatenate(parts) if parts else np.zeros((0, 0), np.float32)
+
+    def score(self, images: Iterable[Input], labels: Iterable[str]) -> np.ndarray:
+        """Says how well each image's one label fits it. To score several, repeat the image.
+
+        Args:
+            images: as `predict` takes them.
+            labels: one for each image.
+
+        Returns:
+            A score for each image, of the kind that `Prediction` has. An unknown tag gets 0.
+        """
+        examples, texts = self._examples(images, "score"), list(labels)
+        if isinstance(labels, str) or len(texts) != len(examples):
+            raise LynError(f"`labels` is a list with one for each image: give {len(examples):,}")
+        parts = (self._backend.score(examples[part], texts[part]) for part in _parts(len(texts)))
+        return np.concatenate([np.zeros(0, np.float32), *parts])
+
+    def _examples(self, images: Iterable[Input], method: str) -> list[Example]:
+        features, shape = self._backend.takes_features, list(getattr(images, "shape", ()))
+        is_picture = not features and len(shape) == 3 and shape[-1] <= 4
+        if is_picture or isinstance(images, str | bytes | os.PathLike | io.IOBase | Image.Image):
+            raise LynError(f"`images` is a list: write {method}([image])")
+        examples = [_example(f"image {n}", image, features) for n, image in enumerate(images)]
+        _check_kind(self._backend, examples)
+        return examples
 
 
 def tell_if_fewer(top: int | None, most: int, kind: str) -> None:
@@ -84,14 +123,21 @@ def each_prediction(
     """One result an example, as they are ready."""
     if top is not None and top < 1:
         raise LynError(f"--top must be at least 1, not {top}")
-    backend = model._backend
+    _check_kind(model._backend, examples)
+    for part in _parts(len(examples), at_once):
+        for result in model._backend(examples[part]):
+            yield result if isinstance(result, Skipped) else result.first(top)
+
+
+def _check_kind(backend: Backend, examples: Sequence[Example]) -> None:
     for example in examples:
         if backend.takes_features != (example.features is not None):
             wanted = "features (.npy, .npz or .tsv)" if backend.takes_features else "image files"
             raise LynError(f"{example.name}: this model takes {wanted}; give those instead")
-    for start in range(0, len(examples), at_once):
-        for result in backend(examples[start : start + at_once]):
-            yield result if isinstance(result, Skipped) else result.first(top)
+
+
+def _parts(count: int, size: int = AT_ONCE) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _example(name: str, image: Any, takes_features: bool) -> Example:

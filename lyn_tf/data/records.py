@@ -69,6 +69,9 @@ class Skipped:
     place: str
     reason: str
 
+    def as_error(self) -> LynError:
+        return LynError(f"{self.place}: {self.reason}; mend it or leave it out")
+
 
 @dataclass(frozen=True)
 class Dataset:

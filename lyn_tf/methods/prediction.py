@@ -12,6 +12,7 @@ NO_CONFIDENCES = (
     "this model gives no confidences: train a tagger with --tagger linear, or a captioner with "
     "--decoder vlm"
 )
+NO_SCORES = "this model cannot score a given label: use a trained captioner or tagger"
 _OF_GRAPHS = ("boxes", "confidences")
 _EXTRAS = (*_OF_GRAPHS, "trees", "words")
 

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from lyn_tf.captions.decoding.rules import IMPOSSIBLE
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.files import check_version
 from lyn_tf.data import Example, Skipped
-from lyn_tf.methods.prediction import Prediction, predictions_from
+from lyn_tf.methods.prediction import NO_SCORES, Prediction, predictions_from
 from lyn_tf.pretrained.extraction import own_features
 from lyn_tf.pretrained.headers import DAMAGED
 from lyn_tf.pretrained.image_encoder import decode_or_explain
@@ -55,14 +57,7 @@ class ExportedModel:
         self.takes_features = "features" in self._serve.structured_input_signature[1]
 
     def __call__(self, examples: Sequence[Example]) -> list[Prediction | Skipped]:
-        if self.takes_features:
-            features = own_features(examples, self._width).features
-            inputs = {"features": tf.constant(features.batch(range(len(examples))).regions)}
-            reasons = [""] * len(examples)
-        else:
-            files = [decode_or_explain(tf.identity, example.read) for example in examples]
-            inputs = {"image": tf.stack(["" if isinstance(file, str) else file for file in files])}
-            reasons = [file if isinstance(file, str) else "" for file in files]
+        inputs, reasons = self._inputs(examples)
         outputs = self._serve(**inputs)
         problems = outputs.pop(PROBLEM, tf.fill([len(examples)], "")).numpy()
         return [
@@ -71,3 +66,38 @@ class ExportedModel:
                 examples, predictions_from(outputs), reasons, problems, strict=True
             )
         ]
+
+    def embed(self, examples: Sequence[Example]) -> np.ndarray:
+        found = self._model.signatures["embed"](**self._readable(examples))["embedding"].numpy()
+        for place in np.flatnonzero(~found.any(1)):
+            raise Skipped(examples[place].name, DAMAGED).as_error()
+        return found
+
+    def score(self, examples: Sequence[Example], labels: Sequence[str]) -> np.ndarray:
+        if not (score := self._model.signatures.get("score")):
+            raise LynError(NO_SCORES)
+        inputs = self._readable(examples)
+        (label,) = score.structured_input_signature[1].keys() - inputs.keys()
+        found = score(**inputs, **{label: tf.constant(labels)})["score"].numpy()
+        if len(doubted := np.flatnonzero((found == 0) | (found <= IMPOSSIBLE))):
+            self.embed([examples[place] for place in doubted])  # A refused file scores so too.
+        return found
+
+    def _readable(self, examples: Sequence[Example]) -> dict[str, tf.Tensor]:
+        inputs, reasons = self._inputs(examples)
+        for example, reason in zip(examples, reasons, strict=True):
+            if reason:
+                raise Skipped(example.name, reason).as_error()
+        return inputs
+
+    def _inputs(self, examples: Sequence[Example]) -> tuple[dict[str, tf.Tensor], list[str]]:
+        """Also gives why each example cannot be read, or nothing."""
+        if self.takes_features:
+            features = own_features(examples, self._width).features
+            inputs = {"features": tf.constant(features.batch(range(len(examples))).regions)}
+            reasons = [""] * len(examples)
+        else:
+            files = [decode_or_explain(tf.identity, example.read) for example in examples]
+            inputs = {"image": tf.stack(["" if isinstance(file, str) else file for file in files])}
+            reasons = [file if isinstance(file, str) else "" for file in files]
+        return inputs, reasons

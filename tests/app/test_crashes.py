@@ -87,7 +87,7 @@ def test_killed_at_every_stage_the_same_command_gives_the_same_run(tiny):
         assert number or len(list(Path("cache").rglob("shard-*"))) == 2
     assert list(Path("export").glob(".draft-*"))
     assert_ends_as(tiny)
-    assert [path.name for path in Path("export").iterdir()] == ["1"]
+    assert [path.name for path in Path("export").glob("[0-9]*")] == ["1"]
     assert not list(Path().rglob(".draft-*"))
     image = [scene("new").draw()]
     assert load("export").predict(image) == load(tiny.export).predict(image)
@@ -114,7 +114,7 @@ def test_an_update_killed_at_every_stage_keeps_the_old_model_and_goes_on(tiny):
         assert Run("run").model_digest() == Run(tiny).model_digest()
     assert main(command) == 0
     assert Run("run").update == 1 and Run("run").model_digest() == Run("unbroken").model_digest()
-    assert [path.name for path in Path("export").iterdir()] == ["1"]
+    assert [path.name for path in Path("export").glob("[0-9]*")] == ["1"]
     assert not list(Path().rglob(".draft-*"))
     image = [scene("new").draw()]
     assert (

@@ -1,14 +1,15 @@
-"""`lyn_tf.Collection`, and the commands that must do without TensorFlow."""
+"""`lyn_tf.Collection`, a model's vectors and scores, and the commands that must do without TensorFlow."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import write_scenes
 from review.reviews import HOSTILE, sidecars
 
-from lyn_tf import Collection, Config, LynError, Result, Results, fit
+from lyn_tf import Collection, Config, LynError, Result, Results, fit, load
 from lyn_tf.data.scenes import scene
 
 NAMES = [f"scene{number:03}.png" for number in range(80)]
@@ -90,3 +91,20 @@ def test_commands_on_known_pictures_import_no_tensorflow(photos):
     program += "sys.exit(sum(main(line.split()) for line in sys.argv[1:]))"
     subprocess.run([sys.executable, "-c", program, *commands], check=True)
     assert len(Path("new.csv").read_text().splitlines()) > len(NAMES)
+
+
+def test_a_run_and_its_export_embed_and_score_alike(tiny):
+    pictures = [scene(name).draw() for name in NAMES[:3]]
+    models = load(tiny), load(tiny.export)
+    vectors = [model.embed(pictures) for model in models]
+    np.testing.assert_allclose(*vectors, atol=1e-3)
+    np.testing.assert_allclose(np.linalg.norm(vectors[0], axis=1), 1, atol=1e-4)
+    for model in models:
+        found = model.predict(pictures)
+        scores = model.score(pictures, [each.captions[0] for each in found])
+        np.testing.assert_allclose(scores, [each.scores[0] for each in found], atol=1e-2)
+        for broken in (b"no picture", pictures[0][:60]):
+            with pytest.raises(LynError, match="image 1"):
+                model.score([pictures[0], broken], ["A square.", "A circle."])
+        with pytest.raises(LynError, match="one for each image"):
+            model.score(pictures, "abc")

@@ -81,6 +81,8 @@ def _summarize(fitted: Fitted) -> None:
         f"  lyn evaluate {_typed(folder.path)}\n"
         f"  lyn predict {_typed(folder.path)} {inputs}"
     )
+    if fitted.export:
+        print(f"  lyn serve {_typed(fitted.export.parent)}")
     if folder.tensorboard.is_dir():
         print(f"  tensorboard --logdir {_typed(folder.tensorboard)}")
 
