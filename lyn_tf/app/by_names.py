@@ -10,6 +10,7 @@ from lyn_tf.app.planning import planned
 from lyn_tf.core.cluster import Cluster
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
+from lyn_tf.methods.training_index import untrained_projection
 from lyn_tf.pretrained.encoding import encode_readable
 from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.runs import Description, Run
@@ -48,8 +49,9 @@ def tag_by_names(
         )
         run.remember(splits_of(run, tagged, {}))
         run.record_inputs(inputs_digest(dataset, run))
+        projection = untrained_projection(pictures.features)
         trial = json.dumps(vars(trials_of(None, borrows=True)[0]))
-        run.save_best(tagger.to_arrays() | {"trial": np.array(trial)})
+        run.save_best(tagger.to_arrays() | projection | {"trial": np.array(trial)})
         run.mark_finished()
     say(
         f"Pictures with tags: {len(dataset.examples):,}. So the tagger goes by the names of its "

@@ -69,7 +69,7 @@ class ExportedModel:
 
     def embed(self, examples: Sequence[Example]) -> np.ndarray:
         found = self._model.signatures["embed"](**self._readable(examples))["embedding"].numpy()
-        for place in np.flatnonzero(~found.any(1)):
+        for place in np.flatnonzero(~found.any(1)).tolist():
             raise Skipped(examples[place].name, DAMAGED).as_error()
         return found
 
@@ -80,7 +80,9 @@ class ExportedModel:
         (label,) = score.structured_input_signature[1].keys() - inputs.keys()
         found = score(**inputs, **{label: tf.constant(labels)})["score"].numpy()
         if len(doubted := np.flatnonzero((found == 0) | (found <= IMPOSSIBLE))):
-            self.embed([examples[place] for place in doubted])  # A refused file scores so too.
+            self.embed(
+                [examples[place] for place in doubted.tolist()]
+            )  # A refused file scores so too.
         return found
 
     def _readable(self, examples: Sequence[Example]) -> dict[str, tf.Tensor]:

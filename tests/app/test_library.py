@@ -1,4 +1,4 @@
-"""`lyn_tf.Collection`, a model's vectors and scores, and the commands that must do without TensorFlow."""
+"""`lyn_tf.Collection`, `embed` and `score`, and the commands that do without TensorFlow."""
 
 import subprocess
 import sys

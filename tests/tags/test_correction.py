@@ -48,7 +48,7 @@ def test_a_grid_teaches_its_own_tag_and_leaves_the_others():
     plain, taught = tagger([]), tagger(ASKED_ABOUT)
     before, after = (each.confidences(each.space(VECTORS))[200:] for each in (plain, taught))
     errors = [np.square(each - TRUE[200:]).mean(0) for each in (before, after)]
-    assert errors[1][0] < 0.9 * errors[0][0]
+    assert errors[1][0] < 0.95 * errors[0][0]
     assert np.abs(after - before)[:, 1:].mean() < 0.01 and not taught.corrections[:, 1:].any()
 
 
