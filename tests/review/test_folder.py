@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import write_scenes
-from published import write_deep_siglip
+from published import write_deep_siglip, write_smolvlm
 from review.reviews import eventually, in_session, sidecars
 
 import lyn_tf
@@ -136,6 +136,30 @@ def test_a_large_search_gives_what_a_plain_one_does():
         search.find("a dog", None, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
+def test_the_captioner_learns_from_ten_captions_once_and_is_found_again(photos, encoder):
+    settings = {"encoder": encoder, "language_model": write_smolvlm("vlm"), "cache_dir": "cache"}
+
+    def wait_for(remark):
+        eventually(lambda: client.get("/status")["remark"].startswith(remark))
+
+    def models():
+        return [Run(path).shipped() for path in sorted(Path("cache").glob("libraries/*/*/run"))]
+
+    with in_session(photos, task="caption", **settings) as client:
+        wait_for("It learns your style once 10")
+        cards = client.get("/worth-asking", count=10)
+        client.record(*(answer(card, f"A kite, {card['image']}.", True, "typed") for card in cards))
+        wait_for("Learning your style from 10")
+        eventually(lambda: not client.get("/status")["remark"])
+        assert [len(model.training_examples) for model in models()] == [0, 10]
+        eventually(lambda: not client.get("/picture")["pending"])
+    with in_session(photos, task="caption", **settings) as client:
+        assert not client.get("/status")["remark"] and len(models()) == 2
+    assert not list(Path("cache").rglob("*.jpg"))
+
+
 def test_the_built_in_names_are_a_few_hundred_and_distinct():
     names = [name.casefold() for name in common_tags().forms]
     assert 200 < len(set(names)) == len(names) < 500
@@ -170,9 +194,9 @@ def test_a_tagger_is_trained_and_exported_from_names_alone(photos, encoder, caps
     words = ["train", "--data", "photos", "--task", "tags", "--encoder", encoder, "--out", "run"]
     assert main(words) == 2 and "found no annotations" in capsys.readouterr().err
     Path("names.txt").write_text("red\nblue\nsquare\n")
-    assert main([*words, "--extra-tags", "names.txt", "--export-to", "served"]) == 0
+    assert main([*words, "--extra-tags", "names.txt", "--with-examples"]) == 0
     pictures = sorted(photos.glob("*.png"))[:4]
-    ours, theirs = (lyn_tf.load(each).predict(pictures) for each in ("run", "served"))
+    ours, theirs = (lyn_tf.load(each).predict(pictures) for each in ("run", "saved_models/run"))
     for one, other in zip(ours, theirs, strict=True):
         assert sorted(one.tags) == ["blue", "red", "square"]
         assert sorted(one.confidences) == pytest.approx(sorted(other.confidences), abs=0.02)

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
+from lyn_tf.data.text import Tags
+from lyn_tf.pretrained.features import Features
 from lyn_tf.review.settling import is_settled
 from lyn_tf.tags.linear.correction import DEVIATIONS, changes, fit_correction
 from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, Evidence
 from lyn_tf.tags.linear.learning import Learner
+from lyn_tf.tags.linear.lists import TagLists
+from lyn_tf.tags.linear.predictor import LinearTagPredictor
 from lyn_tf.tags.linear.questions import CANDIDATES
+from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.tags.ratings import AT_ONCE, Ratings
 
@@ -62,6 +67,18 @@ def test_rankings_equal_the_whole_table_and_a_quick_correction_equals_a_whole_fi
         assert len(pictures) == pytest.approx(max(CANDIDATES, (column >= 0.05).sum()), abs=3)
         np.testing.assert_allclose(confidences, column[pictures], atol=2e-3)
         np.testing.assert_allclose(confidences, np.sort(column)[::-1][: len(pictures)], atol=2e-3)
+
+
+def test_the_stored_tagger_and_its_graph_keep_the_correction():
+    taught, tags = tagger(ASKED_ABOUT), Tags(list("abcde"))
+    graph = LinearTagPredictor(LinearTagger.from_arrays(taught.to_arrays()), tags, TAGS)
+    features = Features.from_array(VECTORS[-20:])
+    lists = graph.predict(features), TagLists(taught, tags, TAGS).predict(features)
+    for one, other in zip(*lists, strict=True):
+        assert one.tags == other.tags
+        np.testing.assert_allclose(
+            one.confidences + one.scores, other.confidences + other.scores, atol=1e-3
+        )
 
 
 @pytest.mark.parametrize(
