@@ -3,12 +3,14 @@
 import time
 import zlib
 from collections.abc import Container, Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lyn_tf.collection.collection import Collection
 from lyn_tf.collection.decisions import storable
 from lyn_tf.core.console import Pace
+from lyn_tf.core.files import state_of
 from lyn_tf.data import Example
 from lyn_tf.pretrained import encoding
 from lyn_tf.pretrained.source import EncoderSource
@@ -23,13 +25,22 @@ FIRST_NEW, MOST_NEW = 48, 160  # and of the others
 class Intake:
     """First come the pictures that have labels or answers, and then a spread over the others.
 
+    `unreadable` remembers, from one reading to the next, the files that need not be tried again.
+
     Attributes:
         ready: the pictures that have features, `identified`, by `key_of`.
         total: how many there will be, less those that have proved unreadable.
         takes_all: false if the run's settings leave some of the data out.
     """
 
-    def __init__(self, run: Run, source: EncoderSource | None, collection: Collection) -> None:
+    def __init__(
+        self,
+        run: Run,
+        source: EncoderSource | None,
+        collection: Collection,
+        unreadable: set[Hashable],
+    ) -> None:
+        self._unreadable = unreadable
         self._run, self._source, dataset = run, source, capped(collection.as_read, run.config)
         answered = {e.image for each in collection.decisions.pictures.values() for e in each.said}
 
@@ -58,13 +69,16 @@ class Intake:
             count = MOST_KNOWN if self.ready else FIRST_KNOWN
             taken, self._unseen = self._unseen[:count], self._unseen[count:]
             self._add(encoding.encoded_before(self._run, self._source, taken))
-            self._new += (example for example in taken if key_of(example) not in self.ready)
+            others = [example for example in taken if key_of(example) not in self.ready]
+            new = [e for e in others if not (self._unreadable and _state(e) in self._unreadable)]
+            self._new, self.total = self._new + new, self.total - len(others) + len(new)
             return
         count = min(max(len(self.ready) // 2, FIRST_NEW), MOST_NEW)
         taken, self._new = identified(self._new[:count], self._run), self._new[count:]
         encoded = encoding.encode_readable(self._run, self._source, taken)
         self._add(encoded.examples)
         self.total -= len(encoded.skipped)
+        self._unreadable |= {_state(e) for e in taken if key_of(e) not in self.ready} - {None}
 
     def progress(self, in_this_step: int) -> dict[str, Any]:
         """As `Desk.work` has it."""
@@ -84,6 +98,14 @@ class Intake:
 def key_of(example: Example) -> Hashable:
     """The same for a picture in each task's reading of one folder, where names may differ."""
     return str(example.image) if isinstance(example.image, Path) else example.name
+
+
+def _state(example: Example) -> Hashable:
+    """None unless it is a file, and one that has come to rest."""
+    with suppress(OSError):
+        if isinstance(example.image, Path) and (state := state_of(str(example.image))):
+            return example.image, state
+    return None
 
 
 def among(collection: Collection, keys: Container[Hashable]) -> list[Example]:

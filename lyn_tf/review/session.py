@@ -8,7 +8,7 @@ read the data ─► take in a few pictures ─► make new reviews, if they are
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from lyn_tf.collection.collection import folders_of
@@ -49,7 +49,7 @@ class Session:
         self._upkeeps: dict[str, Upkeep] = {}
         self._intake: Intake | None = None
         self._failure: Exception | None = None
-        self._is_encoding, self._told = False, set[str]()
+        self._is_encoding, self._told, self._unreadable = False, set[str](), set[Hashable]()
 
     def start(self, on_failure: Callable[[], None]) -> None:
         self._on_failure = on_failure
@@ -104,7 +104,8 @@ class Session:
         collection = read_collection(run, self._tell)
         changes.watch(folders_of(collection.as_read))
         for note in collection.as_read.notes if not run.exists() else ():
-            self._tell(note)
+            if "split" not in note:  # Nothing is held out here.
+                self._tell(note)
         self._tell(f"Answers go to {collection.location.folder}.")
         if run.config.features and not any(e.image for e in collection.as_read.examples):
             raise LynError(
@@ -124,7 +125,8 @@ class Session:
                 task: upkeep_of(each, run, self._source, desk, self._tell)
                 for task, each in self._runs.items()
             }
-        self._intake, self._failed = Intake(run, self._source, collection), set[str]()
+        self._intake = Intake(run, self._source, collection, self._unreadable)
+        self._failed = set[str]()
         for task, upkeep in self._upkeeps.items():
             upkeep.start_over(collection if task == run.config.task else None)
 

@@ -46,9 +46,10 @@ class Upkeep(ABC):
         self.has_all = False
 
     def keep_up(self, intake: Intake) -> None:
-        is_first_review = self._run.config.task not in self._desk.reviews
-        if not (intake.ready and (intake.has_all_known or is_first_review)):
-            return
+        shown = self._desk.reviews.get(self._run.config.task)
+        has_enough = shown and intake.has_all_known and len(intake.ready) >= len(shown.examples)
+        if not (intake.ready and (has_enough or intake.is_done or not shown)):
+            return  # Or pictures that have moved would be missed, with their answers.
         whole = self._whole = self._whole or read_collection(self._run, self._tell)
         has_more, started = len(intake.ready) != self._count, time.monotonic()
         is_stale = self._is_stale() or whole.database.revision() != self._revision

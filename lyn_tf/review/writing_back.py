@@ -116,11 +116,12 @@ def described(outcome: Outcome) -> str:
 
 def counted(changes: Sequence[Change], noun: str = "labels") -> str:
     labels = [label for change in changes for label in change.outcome.added]
+    removed = sum(len(change.outcome.removed) for change in changes)
     return (
         f"{len(changes):,} ({sum(change.is_new for change in changes):,} new), with "
         f"{sum(not label.by_machine for label in labels):,} of your {noun} and "
         f"{sum(label.by_machine for label in labels):,} of the machine's"
-    )
+    ) + f", and without {removed:,} that were there" * bool(removed)
 
 
 def _has_answers(run: Run) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from flask import Blueprint, abort, request
@@ -66,6 +67,12 @@ def writing_routes(desk: Desk) -> Blueprint:
                 for task, review in desk.reviews.items():
                     review.refresh()
                     suggestions |= {task: review.taken()} if isinstance(review, TagReview) else {}
+            if desk.work and any(each.rated for each in suggestions.values()):
+                suggestions = {task: replace(x, rated=()) for task, x in suggestions.items()}
+                notes.append(
+                    "Pictures are still being read, so the machine tags only those seen so far, "
+                    "and takes none of its tags back. Write again later."
+                )
             formats = {"formats": {run.task.kind: kind for run, kind in kinds.items()}}
             previews.clear()
             try:

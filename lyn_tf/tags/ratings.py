@@ -112,7 +112,9 @@ class Ratings:
     ) -> LinearTagger:
         seen = self._seen(one, pictures)
         odds = one.log_odds(seen, crowd=self._crowd[pictures])[:, 0]
-        found = fit_correction(seen.features, odds, np.array(is_yes, bool))
+        found = fit_correction(
+            seen.features, odds, np.array(is_yes, bool), is_a_name=not one.weights.kernel.any()
+        )
         return replace(one, corrections=found[:, None])
 
     def _ranking(self, one: LinearTagger) -> Ranking:

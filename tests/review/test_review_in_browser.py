@@ -274,6 +274,19 @@ def test_a_double_tap_answers_no_picture_unseen(tmp_path, tab, device):
         assert user.tiles() and said(tmp_path) == dict.fromkeys(tiles, True)
 
 
+def test_enter_accepts_nothing_in_a_grid_with_no_likely_picture(tmp_path, tab):
+    with serving("tags", tmp_path) as (_, link):
+        user = tab(link)
+        label = user.text("#grid-title")
+        while user.text("#proceed span").startswith("Accept"):
+            user.press("Enter")
+        before = said(tmp_path)
+        user.press("j", "k")
+        first, *_ = user.tiles()
+        user.press(" ", "Enter")
+        assert said(tmp_path) == before | {first: True} and user.text("#grid-title") != label
+
+
 def test_the_rest_are_the_pictures_in_sight(tmp_path, tab):
     with serving("tags", tmp_path) as (_, link):
         user = tab(link)

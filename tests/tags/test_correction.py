@@ -11,6 +11,7 @@ from lyn_tf.tags.linear.correction import DEVIATIONS, changes, fit_correction
 from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, Evidence
 from lyn_tf.tags.linear.learning import Learner
 from lyn_tf.tags.linear.lists import TagLists
+from lyn_tf.tags.linear.ops import unit
 from lyn_tf.tags.linear.predictor import LinearTagPredictor
 from lyn_tf.tags.linear.questions import CANDIDATES
 from lyn_tf.tags.linear.tagger import LinearTagger
@@ -47,6 +48,14 @@ def test_the_fit_is_that_of_newtons_method():
         values += np.linalg.solve(curvature, design.T @ (is_yes - p) - precision @ values)
     found = fit_correction(features, odds, is_yes)
     np.testing.assert_allclose(changes(found, features, odds), design @ values, atol=2e-3)
+
+
+def test_one_example_makes_no_name_common_and_one_that_it_does_not_fit_is_not_likely():
+    features, odds = unit(RNG.normal(size=(500, 64))), 1.4 * RNG.normal(size=500) - 2.8
+    for example, most in ((odds.argmax(), 2 * (odds > 0).sum()), (np.argsort(odds)[250], 0)):
+        answer = features[[example]], odds[[example]], np.array([True])
+        after = odds + changes(fit_correction(*answer, is_a_name=True), features, odds)
+        assert (after > 0).sum() <= most and after[example] > np.median(after)
 
 
 def test_a_grid_teaches_its_own_tag_and_leaves_the_others():

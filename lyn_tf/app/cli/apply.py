@@ -12,10 +12,17 @@ from lyn_tf.collection.writing.changes import Change
 from lyn_tf.collection.writing.journal import Undone
 from lyn_tf.collection.writing.table import provenance
 from lyn_tf.core.console import printable, say
-from lyn_tf.core.errors import LynError
 from lyn_tf.data import Skipped
 from lyn_tf.review.applying import TABLE_NAME
-from lyn_tf.review.writing_back import KINDS, Writing, counted, described, taking_part, undo
+from lyn_tf.review.writing_back import (
+    KINDS,
+    Writing,
+    counted,
+    described,
+    taking_part,
+    undo,
+    usual_kind,
+)
 from lyn_tf.runs import Run
 from lyn_tf.runs.config import Config
 from lyn_tf.runs.of_folder import OF_A_FOLDER, runs_at
@@ -31,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--to",
         type=str.lower,
         choices=KINDS,
-        help="XMP sidecars, the pictures themselves (through ExifTool), text files or a table.",
+        help="XMP sidecars, the pictures themselves (through ExifTool), text files or a table. "
+        "[what was last written, or else what the labels are in]",
     )
     parser.add_argument(
         "--out",
@@ -69,11 +77,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.undo:
         return _undo(undo(runs, arguments.to, tell), arguments.json)
-    if arguments.to is None:
-        raise LynError("say where the labels go: give --to xmp, embedded, txt or csv")
     runs = taking_part(runs, suggests=arguments.min_confidence is not None)
     asked = arguments.destination, arguments.min_confidence, arguments.restore
-    plan = Writing(dict.fromkeys(runs, arguments.to), *asked).plan(tell, writes=arguments.write)
+    plan = Writing({run: arguments.to or usual_kind(run) for run in runs}, *asked).plan(
+        tell, writes=arguments.write
+    )
     if plan.held:
         shown = ", ".join(f"{label!r} of {name}" for name, label in plan.held[:HELD_SHOWN])
         tell(

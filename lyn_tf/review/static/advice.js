@@ -10,9 +10,9 @@ export function hint(place, isTaken) {
   if (view === "tag" && isTaken) return "The rest is taken, and gets this tag when you write back.";
   if (view === "tag" && standing?.settled) return "This tag needs no more answers.";
   if (!cards.length) return "";
-  if (view === "tag" && !cards.some((card) => card.confidence >= 0.5)) return "These are less likely. Accept the right ones, and reject the rest.";
+  if (view === "tag" && !cards.some((card) => card.confidence >= 0.5)) return "These are less likely. Tick the right ones, and reject the rest.";
   if (view === "tag") return `${standing?.doubtful && !byTouch ? "It learns most from these. " : ""}${MARK}, then accept the rest.`;
-  if (view === "search") return tagging ? `To make this a tag: ${MARK.toLowerCase()}, and name it.` : "";
+  if (view === "search") return tagging ? "For a tag, cross out the wrong ones or tick the right ones, and name it." : "";
   if (view === "findings") return cards.some((card) => card.label) ? `Is the ${noun} true of the picture?` : "Mend these in your own files.";
   return tagging ? "Is the tag true of the picture? These answers teach the model most."
     : cards.some((card) => card.reason) ? `The most doubtful ${noun}s come first.`

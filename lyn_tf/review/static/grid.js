@@ -17,6 +17,10 @@ const go = (to) => state.go(to);
 const isTaken = () => state.summary.taken?.includes(place.label);
 const isSuggesting = () => place.view === "tag" && place.which !== "having";
 
+// In a grid with no likely picture, the few right ones are marked, and Enter accepts none.
+const isUnlikely = () => isSuggesting() && !place.cards.some((card) => card.confidence >= 0.5);
+const isBroken = (image) => image.complete && !image.naturalWidth;
+
 // "The rest" are the unanswered cards whose pictures can be seen, so not one whose file has gone.
 function rest() {
   const images = $("grid").querySelectorAll("img");
@@ -94,7 +98,7 @@ async function answer(index, value, { moveOn = false } = {}) {
   render();
 }
 
-const toggle = (index) => answer(index, place.cards[index]?.value === false ? null : false);
+const toggle = (index) => answer(index, place.cards[index]?.value === isUnlikely() ? null : isUnlikely());
 
 async function answerRest(value) {
   const seen = rest();
@@ -106,10 +110,16 @@ async function answerRest(value) {
   await load();
 }
 
+// Those that are ticked, or if none is, all that are not marked as wrong.
+function foundToTag() {
+  const ticked = place.cards.filter((card) => card.value);
+  return ticked.length ? ticked : rest();
+}
+
 async function nameSearch(label) {
   const asEntry = (card) => entry("answer", { ...card, label }, card.value ?? true, "grid");
   const marked = place.cards.filter((card) => card.value !== null);
-  await record(`made “${label}” a tag`, [entry("never", { label }, false), ...marked.map(asEntry)], rest().map(asEntry));
+  await record(`made “${label}” a tag`, [entry("never", { label }, false), ...marked.map(asEntry)], foundToTag().filter((card) => !card.value).map(asEntry));
   await go({ view: "tag", label });
 }
 
@@ -145,7 +155,7 @@ function cardElement(card, index) {
   const marks = place.view === "tag" || (tagging && place.view === "search");
   const shown = element("button", {
     className: "photo", tabIndex: -1, title: card.image,
-    onclick: act(() => place.view === "tag" && !byTouch ? toggle(index) : open(place.cards[index])),
+    onclick: act(() => marks && !byTouch ? toggle(index) : open(place.cards[index])),
   }, Object.assign(picture(card, "small"), { onload: renderActions, onerror: renderActions }));
   const opener = marks && element("button", {
     className: "quiet open", title: "Open this picture", onclick: act(() => open(place.cards[index])),
@@ -155,7 +165,7 @@ function cardElement(card, index) {
   const buttons = card.label || marks ? verdicts({ ...card, label: card.label ?? card.image }, (value) => answer(index, value)) : [];
   const verdict = card.value === true && place.which !== "having" ? "accept" : card.value === false ? "reject" : "";
   const made = element("article", { className: `tile ${verdict}` }, shown, card.reason && element("p", {}, card.reason),
-    element("footer", {}, opener, asked, ...buttons.slice(marks && !isSuggesting() ? 1 : 0)));
+    element("footer", {}, opener, asked, ...buttons.slice(place.which === "having" ? 1 : 0)));
   Object.assign(made.dataset, { image: card.image, label: card.label });
   return made;
 }
@@ -178,7 +188,7 @@ function renderActions() {
   const count = isSuggesting() ? rest().length : 0;
   const isLoading = [...$("grid").querySelectorAll("img")].some((image) => !image.complete);
   let proceed = "";
-  if (isSuggesting() && cards.length) proceed = count || isLoading ? `Accept ${count}` : "Next";
+  if (isSuggesting() && cards.length && !isUnlikely()) proceed = count || isLoading ? `Accept ${count}` : "Next";
   else if (isSuggesting() && standing) proceed = nextTag(place.label) === undefined ? "Worth asking" : "Next tag";
   else if (view === "search" && tagging && cards.length) proceed = "Make it a tag";
   else if (view === "asking" && !tagging && cards.length) proceed = `Write ${noun}s`;
@@ -196,8 +206,9 @@ function render() {
   else grid.replaceChildren(emptyElement());
   $("grid-hint").textContent = hint(place, isTaken());
   $("advice").classList.toggle("settled", isSuggesting() && Boolean(standing?.settled || isTaken()));
-  const offersRest = isSuggesting() && standing?.likely > 0 && (standing.settled || standing.having > (byTouch ? 30 : 0));
-  setButton("take-rest", isSuggesting() && isTaken() ? "Give back" : offersRest && `Take all ${number(standing.likely)} likely`);
+  const likely = new Map(state.summary.counts).get(place.label);
+  const offersRest = isSuggesting() && standing && likely > 0 && (standing.settled || standing.having > (byTouch ? 30 : 0));
+  setButton("take-rest", isSuggesting() && isTaken() ? "Give back" : offersRest && `Take all ${number(likely)} likely`);
   $("take-rest").className = standing?.settled && !isTaken() ? "primary" : "";
   $("having").ariaPressed = which === "having";
   $("having").firstChild.textContent = `Tagged${standing?.having === undefined ? "" : `: ${number(standing.having)}`}`;
@@ -216,12 +227,13 @@ function move(step) {
 function proceed() {
   if (place.view === "search" && tagging && place.cards.length) {
     $("name-search").elements[0].value = place.text ?? "";
+    $("name-search").elements[1].textContent = `Tag ${counted(foundToTag().length, "picture")}`;
     $("naming").showModal();
     return $("name-search").elements[0].select();
   }
   if (place.view !== "tag") return open(place.cards[place.cursor]);
   if (!isSuggesting() || !place.standing) return;
-  if (place.cards.length) return answerRest(true);
+  if (!isUnlikely()) return answerRest(true);
   const label = nextTag(place.label);
   return go(label === undefined ? { view: "asking" } : { view: "tag", label });
 }
@@ -239,8 +251,8 @@ export const gridView = {
   place: () => place,
   refresh,
   reload: () => go({ ...place, cards: null, skip: 0 }),
-  // Pictures that are in view stay as they are.
-  catchUp: () => place.cards.length || place.view === "findings" ? render() : go({ ...place, cards: null }),
+  // Pictures that are in view stay as they are, unless their files have moved.
+  catchUp: () => (place.cards.length && ![...$("grid").querySelectorAll("img")].some(isBroken)) || place.view === "findings" ? render() : go({ ...place, cards: null }),
   field: (key) => key === "/" && (place.view === "tag" ? $("tag-search") : place.view === "search" && $("query-text")),
 
   async show(to) {
@@ -264,7 +276,7 @@ export const gridView = {
   answering: {
     accept: () => answer(place.cursor, true, { moveOn: true }),
     reject: () => answer(place.cursor, false, { moveOn: true }),
-    toggle: () => place.cards[place.cursor]?.value && place.which !== "having" ? answer(place.cursor, null) : toggle(place.cursor),
+    toggle: () => place.cards[place.cursor]?.value !== null && place.which !== "having" ? answer(place.cursor, null) : toggle(place.cursor),
     rejectRest: () => isSuggesting() && answerRest(false),
     proceed,
     takeRest,

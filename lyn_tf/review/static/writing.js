@@ -15,12 +15,14 @@ async function step(waiting, path, summary) {
   const found = await ask(`writing/${path}`, {}, { key, ...formats }).catch((error) => ({ problem: error.message }));
   if (own !== key) return;
   const { count, files = [], skipped = [], notes = [], problem, undoable } = found;
+  if (path === "undo" && !problem && !skipped.length) return preview(formats, `${summary(found)} `);
   formats = found.formats ?? formats;
-  const line = ([path, text]) => element("p", {}, element("b", {}, path), ` ${text}`);
+  const part = (text) => element("span", { className: `chip ${{ "+": "accept", "-": "reject" }[text[0]] ?? ""}` }, text);
+  const line = ([path, text]) => element("p", {}, element("b", {}, `${path} `), ...text.split("  ").map(part));
   $("writing-summary").textContent = problem ?? summary(found);
   $("writing-details").replaceChildren(
     ...notes.map((note) => element("p", { className: "notice" }, note)),
-    ...skipped.map(([path, reason]) => line([path, `is left as it is: ${reason}.`])),
+    ...skipped.map(([path, reason]) => element("p", {}, element("b", {}, path), `: ${reason}.`)),
     ...files.map(line),
     ...count > files.length ? [element("p", {}, `… and ${number(count - files.length)} more.`)] : []);
   $("formats").replaceChildren(...Object.entries(formats).map(formatElement));
@@ -37,10 +39,10 @@ function formatElement([kind, chosen]) {
   return element("label", {}, element("span", {}, `${kind[0].toUpperCase()}${kind.slice(1)} to`), element("select", { onchange }, ...options));
 }
 
-function preview(chosen) {
+function preview(chosen, opening = "") {
   [formats, key] = [chosen, newKey()];
   return step("Comparing your answers with the files…", "preview",
-    ({ count, counts }) => count ? `Files to write: ${counts}.` : "There is nothing new to write.");
+    ({ count, counts }) => opening + (count ? `Files to write: ${counts}.` : "There is nothing new to write."));
 }
 
 export function openWriting() {

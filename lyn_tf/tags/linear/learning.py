@@ -172,7 +172,11 @@ def _corrected(tagger: LinearTagger, known: Evidence) -> LinearTagger:
     table = np.concatenate(features)
     for tag in np.unique(tags):
         own = tags == tag
-        corrections[:, tag] = fit_correction(table[rows[own]], odds[own], is_yes[own])
+        answers, is_a_name = (
+            (table[rows[own]], odds[own], is_yes[own]),
+            not tagger.weights.kernel[:, tag].any(),
+        )
+        corrections[:, tag] = fit_correction(*answers, is_a_name=is_a_name)
     return replace(tagger, corrections=corrections)
 
 
