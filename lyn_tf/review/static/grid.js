@@ -1,6 +1,6 @@
 // The views that show a grid of cards: a tag's pictures, a search, the questions worth asking, and the findings.
 
-import { emptyText, hint } from "./advice.js";
+import { areUnlikely, emptyText, hint } from "./advice.js";
 import {
   $, byTouch, counted, element, enqueue, entry, get, neverSuggest, newScreen, noun, number, percent, picture, preload,
   quietly, record, spelling, state, tagging, told, update, verdicts,
@@ -18,7 +18,7 @@ const isTaken = () => state.summary.taken?.includes(place.label);
 const isSuggesting = () => place.view === "tag" && place.which !== "having";
 
 // In a grid with no likely picture, the few right ones are marked, and Enter accepts none.
-const isUnlikely = () => isSuggesting() && !place.cards.some((card) => card.confidence >= 0.5);
+const isUnlikely = () => isSuggesting() && areUnlikely(place);
 const isBroken = (image) => image.complete && !image.naturalWidth;
 
 // "The rest" are the unanswered cards whose pictures can be seen, so not one whose file has gone.

@@ -36,6 +36,7 @@ function tellOfDraft() {
 }
 
 async function load(step = 0, { toOpen = false } = {}) {
+  const [wasPending, earlier] = [page.pending, page.content];
   const filters = { search: $("search").value, show: $("show").value, open: toOpen ? 1 : "" };
   const found = await get("picture", { content: place.content ?? "", step, label: place.asked ?? "", ...filters });
   isLast = toOpen && found.content === page.content;
@@ -60,6 +61,7 @@ async function load(step = 0, { toOpen = false } = {}) {
     place.label = (page.rows.find((row) => !tagging && (row.value ?? row.group === "own")) ?? suggested.find((row) => row.value === null) ?? page.rows[0])?.label;
   }
   render();
+  if (!tagging && (wasPending || earlier !== page.content)) showCurrent();
   preload(page.next ?? [], "large");
   clearTimeout(poll);
   if (page.pending) poll = setTimeout(() => enqueue(() => state.view === pictureView && load()), POLL_MILLISECONDS);
@@ -225,10 +227,12 @@ async function showNeighbors() {
   }));
 }
 
+const showCurrent = () => $("rows").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+
 function move(step) {
   place.label = (page.rows[cursor() + step] ?? current())?.label;
   render();
-  $("rows").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  showCurrent();
 }
 
 async function block() {
