@@ -2,7 +2,7 @@
 
 `new` is a bare folder of a set's pictures, each in many files, and an empty feature store.
 `known` has small drawn files with made-up vectors in the store, and a table that tags some of them.
-It has been read before, and has no answers. The models are downloaded beforehand.
+It has been read before, and is opened twice. The models are downloaded beforehand.
 """
 
 import argparse
@@ -134,10 +134,14 @@ def known(options: argparse.Namespace, folder: Path) -> None:
         make_known(folder, options.pictures or 500_000, options.tags)
     with opened(folder) as page:
         page.wait_until_ready()
+        page.mark("The first suggestions, the first time")
+    with opened(folder) as page:
+        page.wait_until_ready()
         assert page.ask("by-tag", label=page.ask("summary")["counts"][0][0], count=15)["cards"]
         page.mark("The first grid")
-        page.wait_until_ready(wholly=True)
-        page.mark(f"All {page.ask('summary')['pictures']:,} pictures")
+        if not options.first_only:
+            page.wait_until_ready(wholly=True)
+            page.mark(f"All {page.ask('summary')['pictures']:,} pictures")
         page.search()
 
 
@@ -148,6 +152,7 @@ def main() -> None:
     parser.add_argument("--pictures", type=int, help="[30,000 new, or 500,000 known]")
     parser.add_argument("--tags", type=int, default=2000)
     parser.add_argument("--keep", type=Path, help="A folder that keeps the known pictures.")
+    parser.add_argument("--first-only", action="store_true", help="Wait only for the first grid.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         {"new": new, "known": known}[options.which](

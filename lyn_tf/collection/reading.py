@@ -39,7 +39,8 @@ def read(source: str | Sequence[str] | None, reading: Reading, cache: Path) -> D
     state = state_of_all(files)
     with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
         if state and file.readline().strip() == state.encode():
-            return _restored(json.load(file))
+            with sources.collector_paused():
+                return _restored(json.load(file))
     dataset = sources.read(source, reading)
     if state and _is_worth_keeping(dataset, files):
         with suppress(LynError, OSError):

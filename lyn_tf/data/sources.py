@@ -23,7 +23,7 @@ _DEFAULTS = Reading()
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes millions of objects and no cycles, which the collector would search in vain."""
     enabled = gc.isenabled()
     gc.disable()
@@ -65,7 +65,7 @@ def read(
         parts = {name: _located(name, reading, need_images) for name in names}
     finally:
         names_near.cache_clear()
-    with _collector_paused():
+    with collector_paused():
         listing = joined(parts, reading) if len(parts) > 1 else parts[names[0]]
         return assemble(listing, " + ".join(names), reading)
 
@@ -84,7 +84,7 @@ def _located(name: str, reading: Reading, need_images: bool) -> Listing:
 
         listing = tfds.read(name.removeprefix("tfds:"), reading)
     else:
-        with _collector_paused():
+        with collector_paused():
             listing = read_path(Path(name), reading)
-    with _collector_paused():
+    with collector_paused():
         return located(listing, name, reading, need_images=need_images)

@@ -13,7 +13,8 @@ from lyn_tf.review.caption_writer import CaptionWriter
 from lyn_tf.review.captioners import Captioners
 from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.desk import Desk
-from lyn_tf.review.intake import Intake, among
+from lyn_tf.review.intake import FIRST_KNOWN, Intake, among
+from lyn_tf.review.last_model import LastModel
 from lyn_tf.review.search import Search
 from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
@@ -90,7 +91,16 @@ class Upkeep(ABC):
 
 class _OfTags(Upkeep):
     def _renew(self, part: Collection, *, has_other_pictures: bool) -> None:
-        model = TagSuggester(self._run, part, self._source)
+        run, source, whole = self._run, self._source, self._whole
+        is_large = (
+            whole and len(whole.as_read.examples) + len(whole.as_read.unlabelled) > FIRST_KNOWN
+        )
+        last = LastModel(run, source.key) if source and is_large and not run.exists() else None
+        is_opening = run.config.task not in self._desk.reviews and not part.is_whole
+        earlier = last.load() if last and is_opening else None
+        model = TagSuggester(run, part, source, earlier)
+        if last and not earlier:
+            last.save(model.model)
         review = TagReview(part, model, deleted_labels(self._run, part.examples))
         if has_other_pictures:
             self._renew_search(Encoded(model.examples, model.features, []))

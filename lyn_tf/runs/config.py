@@ -177,7 +177,7 @@ class Config(MethodOptions, Reading):
     decoder: str = MODEL(
         AUTO,
         f"The network that writes. auto takes {VLM_DECODER} for up to 2,000 varied English "
-        f"captions, or none, unless --method names the paper's. Otherwise it takes "
+        f"texts, or no captions, unless --method names the paper's. Otherwise it takes "
         f"{DEFAULT_DECODER}, which is much quicker.",
         choices=(AUTO, *DECODERS),
         before=DEFAULT_DECODER,
@@ -361,7 +361,9 @@ class Config(MethodOptions, Reading):
         has_pictures = self.data and self.encoder in (None, CAPTIONS.encoder) and not self.features
         is_open = self.decoder == AUTO and not (method.module or method.decoder)
         is_ruled_out = is_the_papers or self.fine_tune_blocks or self.word_prior is False
-        return bool(self.task == CAPTIONS.name and is_open and has_pictures and not is_ruled_out)
+        return bool(
+            not self.task_entry.is_tagging and is_open and has_pictures and not is_ruled_out
+        )
 
     @property
     def products(self) -> str:

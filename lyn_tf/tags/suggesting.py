@@ -12,7 +12,7 @@ from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import for_training
 from lyn_tf.runs.material import Material
-from lyn_tf.tags.current import current_model, name_vectors, own_meanings
+from lyn_tf.tags.current import TagModel, current_model, name_vectors, own_meanings
 from lyn_tf.tags.linear.evidence import Evidence
 from lyn_tf.tags.linear.questions import most_doubtful, worth_asking
 from lyn_tf.tags.linear.setting_aside import reasons_of
@@ -23,7 +23,8 @@ from lyn_tf.tags.synonyms import same_tags
 class TagSuggester:
     """Rates the tags of a run's pictures with `current_model`, as of the answers that it finds.
 
-    A picture is a place in `examples`. `source` is the run's, if that is at hand.
+    A picture is a place in `examples`. `source` is the run's, if that is at hand. A `model`
+    takes the place of the current one.
 
     Attributes:
         examples: the pictures, with the tags that the data gives them.
@@ -35,7 +36,11 @@ class TagSuggester:
     """
 
     def __init__(
-        self, run: Run, collection: Collection, source: EncoderSource | None = None
+        self,
+        run: Run,
+        collection: Collection,
+        source: EncoderSource | None = None,
+        model: TagModel | None = None,
     ) -> None:
         if run.exists():
             run.require_model()
@@ -44,7 +49,8 @@ class TagSuggester:
         shown = for_training(material.in_files, run.config)
         data = encoding.encode_collection(run, self._source, shown)
         self.examples, self.features = data.examples, data.features
-        tagger, self._tags, self.answered_only = current_model(material, self._source)
+        self.model = model or current_model(material, self._source)
+        tagger, self._tags, self.answered_only = self.model
         self.tags, self.scale = list(self._tags.forms), tagger.scale.source
         self.aside = reasons_of(tagger.aside, self._tags)
 
