@@ -60,6 +60,8 @@ class Upkeep(ABC):
             self._revision = whole.database.revision()
             self._renew(part, has_other_pictures=part is not self._part)
             self._part, self._count, ended = part, len(intake.ready), time.monotonic()
+            if not shown and (search := self._desk.search) and search.tower:
+                search.tower.fresh("")  # It takes seconds to load, which no search should wait for.
             self._not_before = ended + max(_LEAST_PAUSE, _PAUSE_A_SECOND * (ended - started))
         self.has_all = intake.is_done and len(intake.ready) == self._count
 
