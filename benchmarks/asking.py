@@ -1,6 +1,6 @@
 """What a reviewer's answers teach the tagger: `python -m benchmarks.asking --help`.
 
-A run starts from 300 pictures with one tag each. A simulated reviewer answers from the hidden tags,
+A run starts from 300 pictures of UC Merced with one tag each. A simulated reviewer answers from the hidden tags,
 either the questions of *Worth asking* or random ones among the pictures' five best suggestions, and
 retrains after each batch. Mean average precision is measured on the test split.
 """
@@ -12,7 +12,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from benchmarks.tagging import every_confidence
 from lyn_tf import Config, fit
@@ -23,10 +22,6 @@ from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.inputs import read_data
 
 ANSWERS, BATCH, SHOWN = 500, 100, 5
-SETS = {
-    "Corel5k": {"data": "corel5k", "extra_tags": "corel5k/words"},
-    "UC Merced": {"data": "ucm/tags.csv"},
-}
 WAYS = ("Worth asking", "Random suggestions")
 
 
@@ -64,25 +59,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.asking")
     parser.add_argument("--data-root", default=os.environ.get("LYN_TEST_DATA", "."), type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--plot", default="asking.png")
-    options = parser.parse_args()
-    figure = Figure((8, 3), layout="constrained")
-    for axes, (name, paths) in zip(figure.subplots(1, len(SETS)), SETS.items(), strict=True):
-        settings = {key: options.data_root / path for key, path in paths.items()}
-        settings |= {"task": "tags", "annotations_per_image": 1, "labelled_images": 300}
-        curves = {way: [] for way in WAYS}
-        for seed in options.seeds:
-            with tempfile.TemporaryDirectory() as folder:
-                run = Run(fit(Config(**settings, data_seed=seed, out=folder, export=False)))
-                for way in WAYS:
-                    curves[way].append(curve(run, way, seed))
-        for way, found in curves.items():
-            gains = np.array(found)[:, -1] - np.array(found)[:, 0]
-            print(f"{name}, {way}: gains {gains.round(4)}, mean {gains.mean():.4f}", flush=True)
-            axes.plot(range(0, ANSWERS + 1, BATCH), np.mean(found, 0), marker="o", label=way)
-        axes.set(title=name, xlabel="Answers", ylabel="Mean average precision")
-        axes.legend(frameon=False)
-    figure.savefig(options.plot, dpi=100)
+    options, gains = parser.parse_args(), {way: [] for way in WAYS}
+    settings = {"data": options.data_root / "ucm/tags.csv", "task": "tags", "export": False}
+    settings |= {"annotations_per_image": 1, "labelled_images": 300}
+    for seed in options.seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            run = Run(fit(Config(**settings, data_seed=seed, out=folder)))
+            for way in WAYS:
+                scores = curve(run, way, seed)
+                gains[way].append(scores[-1] - scores[0])
+    for way, found in gains.items():
+        print(f"{way}: gains {np.round(found, 4)}, mean {np.mean(found):.4f}")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
-"""How fast `lyn review` is in Chromium: `python benchmarks/review_page.py --help`.
+"""How fast `lyn review` answers keys in Chromium: `python -m benchmarks.review_page --help`.
 
-The run is a tagger on synthetic features. Every picture is a link to one 12-megapixel JPEG, and
-is decoded anew for each address, as a camera's files would be. It needs Linux.
+The folder is the `known` one of `benchmarks.opening`, whose pictures are small. It needs Linux.
 """
 
 import argparse
-import io
 import shutil
 import statistics
 import subprocess
@@ -16,11 +14,10 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
 from playwright.sync_api import Browser, Page, sync_playwright
 
-WIDTH, LINKS = 768, 10_000  # the most links to one file
+from benchmarks.opening import make_known
+
 LYN = [sys.executable, "-m", "lyn_tf"]
 # The milliseconds from a key to the first frame after the page has done what it says.
 TIMED = """() => { window.timed = new Promise((resolve) => {
@@ -38,27 +35,6 @@ KEYS = {  # each view's key, and those that are timed in it
     "2": [("y", "By picture: accept"), ("z", "Undo"), ("ArrowRight", "Next picture")],
     "3": [("y", "Worth asking: accept")],
 }
-
-
-def make_run(folder: Path, pictures: int, tagged: int, tags: int) -> None:
-    rng, file = np.random.default_rng(0), io.BytesIO()
-    coarse = Image.fromarray(rng.integers(256, size=(150, 200, 3), dtype=np.uint8))
-    coarse.resize((4000, 3000)).save(file, "JPEG", quality=92)
-    (folder / "images").mkdir(parents=True)
-    names = [f"{number:06}.jpg" for number in range(pictures)]
-    for number, name in enumerate(names):
-        if number % LINKS:
-            (folder / "images" / name).hardlink_to(folder / "images" / names[number - 1])
-        else:
-            (folder / "images" / name).write_bytes(file.getvalue())
-    true = rng.integers(tags, size=(pictures, 3))
-    meanings = rng.standard_normal((tags, WIDTH), np.float32)
-    vectors = meanings[true].sum(1) + 2 * rng.standard_normal((pictures, WIDTH), np.float32)
-    np.savez(folder / "features.npz", names=names, features=vectors)
-    rows = (f"{name},{f'tag {true[at, 0]}' * (at < tagged)}\n" for at, name in enumerate(names))
-    (folder / "tags.csv").write_text("image,tag\n" + "".join(rows), encoding="utf-8")
-    settings = "--data tags.csv --features features.npz --task tags --no-tune --no-export --out run"
-    subprocess.run([*LYN, "train", *settings.split()], cwd=folder, check=True)
 
 
 class Clock:
@@ -94,12 +70,15 @@ class Clock:
 
 
 def measure(folder: Path, repeats: int) -> dict[str, list[tuple[float, float]]]:
-    for answers in list(folder.rglob(".lyn")):
+    for answers in folder.glob("photos/.lyn"):
         shutil.rmtree(answers)
     with sync_playwright() as playwright, ExitStack() as stack:
         program = shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
-        command, started = [*LYN, "review", "run", "--port", "0"], time.perf_counter()
+        command, started = (
+            [*LYN, "review", "photos", "--cache-dir=cache", "--port=0"],
+            time.perf_counter(),
+        )
         server = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
         stack.enter_context(server)
         stack.callback(server.terminate)
@@ -129,15 +108,16 @@ def measure(folder: Path, repeats: int) -> dict[str, list[tuple[float, float]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", type=int, default=50_000)
-    parser.add_argument("--tagged", type=int, default=5_000, help="Pictures that have a tag.")
     parser.add_argument("--tags", type=int, default=300)
     parser.add_argument("--repeats", type=int, default=15)
-    parser.add_argument("--keep", type=Path, help="A folder that keeps the run for the next time.")
+    parser.add_argument(
+        "--keep", type=Path, help="A folder that keeps the pictures for the next time."
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        if not (folder / "tags.csv").exists():
-            make_run(folder, options.pictures, options.tagged, options.tags)
+        if not (folder / "photos").exists():
+            make_known(folder.absolute(), options.pictures, options.tags)
         times = measure(folder, options.repeats)
     print("| Step | Milliseconds: median (most) | Of processor time |\n|---|---|---|")
     for title, pairs in times.items():

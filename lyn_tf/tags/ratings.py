@@ -71,6 +71,7 @@ class Ratings:
         self._mixed, self.features = (UnitRows(count, width) for width in space.basis.shape)
         self._distance, self._crowd = np.zeros(count, "f"), np.zeros((count, 1), "f")
         self.rankings = [Ranking.of(np.zeros(0), np.zeros(0))] * len(tagger.aside)
+        self._last_name = np.zeros(0), np.zeros(0)  # with its matches, for the next grid of its tag
         least, waiting = np.zeros(len(tagger.aside), "f"), list[sparse.csr_array]()
         for number, vectors in enumerate(blocks, 1):
             mixed, distance = space.mix(vectors, space.keys)
@@ -118,9 +119,12 @@ class Ratings:
         return replace(one, corrections=found[:, None])
 
     def _ranking(self, one: LinearTagger) -> Ranking:
-        parts = [
-            one.confidences(self._seen(one, at), crowd=self._crowd[at]) for at in self.blocks()
-        ]
+        if not np.array_equal(name := one.space.name_vectors, self._last_name[0]):
+            self._last_name = name, np.concatenate([self._mixed[at] @ name for at in self.blocks()])
+        names, parts = self._last_name[1], []
+        for at in self.blocks():
+            seen = EmbeddedPictures(self.features[at], names[at], self._distance[at])
+            parts.append(one.confidences(seen, crowd=self._crowd[at]))
         return Ranking.of(np.arange(self._count), np.concatenate(parts)[:, 0])
 
     def _seen(self, tagger: LinearTagger, places: slice | list[int]) -> EmbeddedPictures:

@@ -8,6 +8,7 @@ A pair is worth the product of three things:
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,14 @@ class _Candidates:
         others = features[answered[:: len(answered) // _MOST_COMPARED + 1]]
         self.worth = doubt[self._places] * _novelty(features[self._pictures], others) ** 2
 
+    @cached_property
+    def _own(self) -> np.ndarray:
+        """Kept only for the tags that are asked about."""
+        return self._features[self._pictures]
+
     def take(self) -> int:
         """The best one's place in `pictures`. Those like it are then worth less."""
-        best, own = self.worth.argmax(), self._features[self._pictures]
+        best, own = self.worth.argmax(), self._own
         self.worth *= _novelty(own, own[[best]])
         self.worth[best] = 0
         return int(self._places[best])
