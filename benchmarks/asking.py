@@ -1,8 +1,8 @@
 """What a reviewer's answers teach the tagger: `python -m benchmarks.asking --help`.
 
-A run starts from 300 pictures of UC Merced with one tag each. A simulated reviewer answers from the hidden tags,
-either the questions of *Worth asking* or random ones among the pictures' five best suggestions, and
-retrains after each batch. Mean average precision is measured on the test split.
+A run starts from 300 pictures of UC Merced with one tag each. A simulated reviewer answers from the
+hidden tags, either the questions of *Worth asking* or random ones among the pictures' five best
+suggestions. The tagger learns after each batch, and is scored on the test split.
 """
 
 import argparse

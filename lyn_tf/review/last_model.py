@@ -26,11 +26,11 @@ class LastModel:
             suppress(OSError, ValueError, KeyError, zipfile.BadZipFile),
             np.load(self._path) as saved,
         ):
-            tags, answered_only = json.loads(saved["tags"].item())
+            tags, answered_only = json.loads(saved["names"].item())
             return TagModel(LinearTagger.from_arrays(saved), Tags(tags), frozenset(answered_only))
         return None
 
     def save(self, model: TagModel) -> None:
         tags = np.array(json.dumps([model.tags.forms, sorted(model.answered_only)]))
         with atomic(self._path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, tags=tags, **model.tagger.to_arrays())
+            np.savez(file, allow_pickle=False, names=tags, **model.tagger.to_arrays())

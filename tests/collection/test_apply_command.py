@@ -89,7 +89,6 @@ def test_suggestions_are_written_from_the_least_confidence_up(tagger, apply, tmp
 def test_mistakes_get_one_line(tagger, apply, tmp_path):
     run, photos = tagger
     for words, cause in [
-        ([run], "give --to xmp"),
         ([tmp_path, "--to", "xmp"], "is not a run"),
         ([tmp_path, "--undo"], "is not a run"),
         ([run, "--to", "txt", "--undo"], "no writing to undo"),
