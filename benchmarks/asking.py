@@ -48,7 +48,7 @@ def curve(run: Run, way: str, seed: int) -> list[float]:
         is_open[tuple(np.transpose(pairs))] = False
         said = [(model.examples[p], model.tags[t], bool(true[p, t])) for p, t in pairs]
         collection.record(
-            [Entry("answer", e.picture, e.name, x, yes, "grid") for e, x, yes in said]
+            [Entry("answer", e.picture, e.name, x, yes, "picture") for e, x, yes in said]
         )
         model = TagSuggester(run, collection)
         scores.append(mean_average_precision(every_confidence(model)[test], true[test]))

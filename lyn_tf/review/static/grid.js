@@ -91,7 +91,7 @@ async function answer(index, value, { moveOn = false } = {}) {
   if (!(card?.label || (card && isMark))) return;
   place.cursor = index;
   if (place.which === "having") value ??= true;
-  if (!isMark) await record(told(card, value), [entry("answer", card, value, place.which === "having" ? "picture" : "grid")]);
+  if (!isMark) await record(told(card, value), [entry("answer", card, value, isSuggesting() ? "grid" : "picture")]);
   setValue(card, value);
   if (["asking", "findings"].includes(place.view) && !place.cards.some((each) => each.value === null)) return load();
   if (moveOn) place.cursor = Math.min(index + 1, place.cards.length - 1);
