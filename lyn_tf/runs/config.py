@@ -177,7 +177,7 @@ class Config(MethodOptions, Reading):
     decoder: str = MODEL(
         AUTO,
         f"The network that writes. auto takes {VLM_DECODER} for up to 2,000 varied English "
-        f"texts, or no captions, unless --method names the paper's. Otherwise it takes "
+        f"captions, none, or 150 questions, unless --method names the paper's. Otherwise it takes "
         f"{DEFAULT_DECODER}, which is much quicker.",
         choices=(AUTO, *DECODERS),
         before=DEFAULT_DECODER,

@@ -43,6 +43,7 @@ from lyn_tf.runs.request import LEFT_TO_THE_DATA, full_request
 SMALL_SET = 2000
 # Where captions repeat their phrases more, the LSTM learns the language well enough.
 NOVEL = {VLM_DECODER: 0.6, LANGUAGE_DECODER: 0.75}
+FEW_QUESTIONS = 150  # With more, the quicker pretrained decoder asks as well as the one that sees.
 _LEADING = ("task", "method", "preset")  # they choose the other settings' defaults
 
 
@@ -145,6 +146,7 @@ def _best_decoder(request: Config, facts: Facts) -> str:
     if is_the_papers or len(texts) > SMALL_SET or not is_english(texts):
         return DEFAULT_DECODER
     unseen = novelty(map(tokenize, texts))
+    may_see &= request.task == CAPTIONS.name or len(texts) <= FEW_QUESTIONS
     if may_see and unseen > NOVEL[VLM_DECODER]:
         return VLM_DECODER
     has_prior = _takes_word_prior(request, facts, DEFAULT_DECODER)

@@ -89,6 +89,7 @@ def test_few_varied_captions_of_real_pictures_get_the_vision_language_model():
     english, titles = varied(ENGLISH, 30), ["Sunset over Venice", "Red kite", "Snowy forest road"]
     assert decoder(english) == decoder(english, method="mle") == decoder(titles) == "vlm"
     assert decoder(english, task="question") == "vlm"
+    assert decoder(varied(ENGLISH, 151), task="question") == "pretrained"
     for texts in ([ENGLISH] * 30, varied(SPANISH, 30), varied(ENGLISH, 2001)):
         assert decoder(texts) == "adaptive"
     assert decoder(english, method="lyn") == decoder(english, preset="plain") == "adaptive"
