@@ -39,6 +39,9 @@ class LastSeen:
     def copy(self) -> "LastSeen":
         return copy.deepcopy(self)
 
+    def copy_of_fields(self) -> dict[str, list[str]]:
+        return {name: [*texts] for name, texts in self.fields.items()}
+
     def origins_of(self, task: str) -> dict[str, str]:
         return self.origins.setdefault(task, {})
 

@@ -39,6 +39,8 @@ _COMMA = re.compile(r"(?<!\d),|,(?!\d)|[，、]")
 
 def tags_in(fields: Fields) -> list[Label]:
     """Programs repeat a hierarchy's levels as plain keywords, which are then no tags."""
+    if not any(map(fields.get, KEYWORDS)):
+        return []
     flat = apart(entries := fields.get(SUBJECT, ()), fields)
     if (iptc := fields.get(IPTC_KEYWORDS)) and not _is_iptc_old(fields):
         copies = {form for tag in (*entries, *flat) for form in iptc_forms(tag)}

@@ -75,11 +75,11 @@ class Prediction:
         return {self.kind: self.labels, "scores": self.scores} | extras
 
     def _only(self, places: Sequence[int]) -> "Prediction":
-        def kept(values: tuple[Any, ...]) -> tuple[Any, ...]:
-            return values and tuple(values[place] for place in places)
-
-        extras = {name: kept(getattr(self, name)) for name in _EXTRAS}
-        return Prediction(kept(self.labels), kept(self.scores), self.kind, **extras)
+        if len(places) == len(self.labels):
+            return self
+        lists = ((name, getattr(self, name)) for name in ("labels", "scores", *_EXTRAS))
+        kept = {name: own and tuple(map(own.__getitem__, places)) for name, own in lists}
+        return Prediction(kind=self.kind, **kept)
 
 
 def predictions_from(outputs: Mapping[str, Any]) -> list[Prediction]:

@@ -14,12 +14,12 @@ from lyn_tf.review.captioners import Captioners
 from lyn_tf.review.captions import CaptionReview
 from lyn_tf.review.desk import Desk
 from lyn_tf.review.intake import FIRST_KNOWN, Intake, among
-from lyn_tf.review.last_model import LastModel
 from lyn_tf.review.search import Search
 from lyn_tf.review.tags import TagReview
 from lyn_tf.runs import Run
 from lyn_tf.runs.collecting import read_collection
 from lyn_tf.runs.deleted import deleted_labels
+from lyn_tf.tags.last_model import LastModel
 from lyn_tf.tags.suggesting import TagSuggester
 
 _LEAST_PAUSE, _PAUSE_A_SECOND = 2.0, 4  # seconds between reviews, and for each that one takes
@@ -97,12 +97,9 @@ class _OfTags(Upkeep):
         is_large = (
             whole and len(whole.as_read.examples) + len(whole.as_read.unlabelled) > FIRST_KNOWN
         )
-        last = LastModel(run, source.key) if source and is_large and not run.exists() else None
         is_opening = run.config.task not in self._desk.reviews and not part.is_whole
-        earlier = last.load() if last and is_opening else None
-        model = TagSuggester(run, part, source, earlier)
-        if last and not earlier:
-            last.save(model.model)
+        last = LastModel(run, source.key) if source and is_large and is_opening else None
+        model = TagSuggester(run, part, source, last.load() if last and not run.exists() else None)
         review = TagReview(part, model, deleted_labels(self._run, part.examples))
         if has_other_pictures:
             self._renew_search(Encoded(model.examples, model.features, []))

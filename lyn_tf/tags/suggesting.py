@@ -12,7 +12,8 @@ from lyn_tf.pretrained.source import EncoderSource
 from lyn_tf.runs import Run
 from lyn_tf.runs.inputs import for_training
 from lyn_tf.runs.material import Material
-from lyn_tf.tags.current import TagModel, current_model, name_vectors, own_meanings
+from lyn_tf.tags.current import current_model, name_vectors, own_meanings
+from lyn_tf.tags.last_model import TagModel
 from lyn_tf.tags.linear.evidence import Evidence
 from lyn_tf.tags.linear.questions import most_doubtful, worth_asking
 from lyn_tf.tags.linear.setting_aside import reasons_of
@@ -49,8 +50,7 @@ class TagSuggester:
         shown = for_training(material.in_files, run.config)
         data = encoding.encode_collection(run, self._source, shown)
         self.examples, self.features = data.examples, data.features
-        self.model = model or current_model(material, self._source)
-        tagger, self._tags, self.answered_only = self.model
+        tagger, self._tags, self.answered_only = model or current_model(material, self._source)
         self.tags, self.scale = list(self._tags.forms), tagger.scale.source
         self.aside = reasons_of(tagger.aside, self._tags)
 

@@ -10,7 +10,9 @@ from helpers import write_scenes
 from review.reviews import HOSTILE, sidecars
 
 from lyn_tf import Collection, Config, LynError, Result, Results, fit, load
+from lyn_tf.core.files import cache_folder
 from lyn_tf.data.scenes import scene
+from lyn_tf.tags import current
 
 NAMES = [f"scene{number:03}.png" for number in range(80)]
 
@@ -42,6 +44,27 @@ def test_the_loop_goes_from_answers_to_sidecars_and_back(photos):
     assert sidecars(Path("photos"), "lyn:MachineTags") == {name: {"red"} for name in likely}
     assert sidecars(Path("photos"))[NAMES[0]] == set(scene(NAMES[0]).tags())
     assert {row.note for row in photos.undo()} == {"removed"} and not sidecars(Path("photos"))
+
+
+def test_the_tagger_is_fitted_once_for_each_state_of_the_answers_and_files(photos, monkeypatch):
+    fits, tagger_of = [], current.tagger_of
+    monkeypatch.setattr(current, "tagger_of", lambda *x: fits.append(1) or tagger_of(*x))
+    changes = [
+        lambda: None,
+        lambda: photos.answer(NAMES[50], "red", is_true=False),
+        lambda: photos.answer(NAMES[50], "red"),
+        lambda: photos.answer(Result(NAMES[51], "red")),
+        lambda: Path("photos/new.png").write_bytes(scene("new.png").draw()),
+        lambda: Path("photos", NAMES[60]).write_bytes(scene("other.png").draw()),
+    ]
+    for change in changes:
+        change()
+        fits.clear()
+        fresh = list(photos.suggest(min_confidence=0.1))
+        assert fresh and list(photos.suggest(min_confidence=0.1)) == fresh and len(fits) == 1
+    for kept in cache_folder(None).glob("taggers/*/*.npz"):
+        kept.write_bytes(b"")
+    assert list(photos.suggest(min_confidence=0.1)) == fresh and len(fits) == 2
 
 
 def test_a_run_is_updated_and_audited(photos):

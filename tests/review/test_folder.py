@@ -18,7 +18,6 @@ from lyn_tf.data import Example
 from lyn_tf.data.scenes import scene
 from lyn_tf.pretrained.features import Features
 from lyn_tf.review import intake, upkeep
-from lyn_tf.review.last_model import LastModel
 from lyn_tf.review.proposing import common_tags
 from lyn_tf.review.search import Search
 from lyn_tf.runs import Run
@@ -109,13 +108,13 @@ def test_the_page_follows_new_renamed_and_deleted_files_and_keeps_the_answers(ph
 def test_a_large_folder_opens_on_its_last_tagger_and_then_fits_anew(photos, encoder, monkeypatch):
     for module in (intake, upkeep):
         monkeypatch.setattr(module, "FIRST_KNOWN", 20)
-    given, load = [], LastModel.load
-    monkeypatch.setattr(LastModel, "load", lambda self: given.append(load(self)) or given[-1])
+    given, suggester = [], upkeep.TagSuggester
+    monkeypatch.setattr(upkeep, "TagSuggester", lambda *x: given.append(x[-1]) or suggester(*x))
     for tags in (["one"], ["one", "two"]):
         Collection(photos, encoder=encoder).add_tags(*tags)
         with in_session(photos, encoder=encoder) as client:
             assert [row["label"] for row in client.get("/picture")["rows"]] in (tags, tags[::-1])
-    assert given[0] is None and given[1].tags.forms == ("one",)
+    assert [model.tags.forms for model in given if model] == [("one",)]
 
 
 def test_the_store_has_one_vector_a_picture_and_a_search_finds_a_copy(photos, encoder, capsys):

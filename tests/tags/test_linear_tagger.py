@@ -22,6 +22,7 @@ from lyn_tf.runs.collecting import open_collection
 from lyn_tf.runs.registry import LINEAR, METHODS
 from lyn_tf.tags.labels import with_extra_tags
 from lyn_tf.tags.linear.learners import chosen_trial
+from lyn_tf.tags.linear.ops import largest
 from lyn_tf.tags.linear.tagger import LinearTagger
 from lyn_tf.tags.linear.trials import trials_of
 from lyn_tf.tags.suggesting import TagSuggester
@@ -213,3 +214,13 @@ def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
     )
     after = every_confidence(TagSuggester(run, collection))[:, : true.shape[1]]
     assert np.square(after - true).mean() < before and true[after >= 0.7].mean() > 0.7
+
+
+@pytest.mark.parametrize("columns", [7, 640, 1003])
+@pytest.mark.parametrize("count", [1, 4, 7])
+def test_the_largest_of_a_row_are_those_that_sorting_finds(columns, count):
+    rows = np.random.default_rng(0).normal(size=(50, columns))
+    rows[0, -1] = rows[1, 0] = 9
+    np.testing.assert_array_equal(
+        np.sort(largest(rows, count)), np.sort(rows.argsort()[:, -count:])
+    )

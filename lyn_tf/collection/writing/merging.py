@@ -5,6 +5,7 @@ Only what we wrote is ever taken out. The one exception is a description that gi
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from lyn_tf.collection.last_seen import ANSWER, MACHINE, LastSeen
 from lyn_tf.collection.syntax import Description, Keywords, Syntax, covered
@@ -125,7 +126,7 @@ class KeywordMerge(Merge):
             self.remark(f"{odd.text!r} is left out, since in XMP a bar stands between levels")
             self.wanted.remove(odd)
         self.confirm()
-        before = {name: [*items] for name, items in self.fields.items()}
+        before = self.seen.copy_of_fields()
         doubted = dict.fromkeys([*self.origins, *self.wishes.rejected])
         withdrawn = [x for x in doubted if self.wishes.withdraws(x, self.origin(x))]
         for label in withdrawn:
@@ -301,6 +302,7 @@ def _fits(text: str, name: str) -> bool:
     return name != WINDOWS_KEYWORDS or ";" not in text
 
 
+@lru_cache(maxsize=65536)
 def _is_odd(tag: str) -> bool:
     """Whether a tag would not be read back as it is, as with `:|` or `a | b`."""
     return keywords.tags_in({LIGHTROOM: [tag]}) != [tag]

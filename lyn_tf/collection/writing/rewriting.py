@@ -115,7 +115,7 @@ class Rewrite:
         if start is None or seen.copied_from:
             seen.copied_from = digests
 
-        fields, below = seen.copy().fields, [*below, *read_only]
+        fields, below = seen.copy_of_fields(), [*below, *read_only]
         self._merge_keywords(seen, below, is_seeded=start is None)
         syntax = self._watcher.description
         needed = [DESCRIPTION] if self._role == INSIDE else [DESCRIPTION, TIFF_DESCRIPTION]
@@ -164,7 +164,7 @@ class Rewrite:
         left_over = {
             x for each in below for x in {*syntax.labels(each.fields)} - {*syntax.meant(each)}
         }
-        before = seen.copy().fields
+        before = seen.copy_of_fields()
         seen.fields |= {
             n: [x for x in keywords.apart(before[n], before) if x not in left_over]
             for n in before.keys() & {SUBJECT}

@@ -65,8 +65,8 @@ class Tagged(NamedTuple):
         )
         some = counts * np.log(share) + log_none_of_the_lacking(share) - log_any(share) + log_any(1)
         every = log_none_of_the_lacking(1)
-        any_style = special.logsumexp(
-            [np.where(counts == 1, one, -np.inf), some, every] + styles[:, None], 0
+        any_style = np.logaddexp.reduce(
+            [np.where(counts == 1, one, -np.inf), some, every] + styles[:, None]
         )
         return float(np.log(given).sum() + np.where(self.is_complete, every, any_style).sum())
 
