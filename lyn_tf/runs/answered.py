@@ -4,18 +4,13 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from lyn_tf.collection.decisions import (
-    BY_EDIT,
-    CONFIRMED,
-    IMPORTED,
-    IN_A_GRID,
-    OF_A_RUN,
-    TYPED,
-    Decisions,
-)
+from lyn_tf.collection.decisions import BY_PICTURE, IN_A_GRID, Decisions
 from lyn_tf.data import Dataset, Example
 from lyn_tf.data.meaning import folded, speller
 from lyn_tf.runs import Run
+
+# Any other answer counts as a label in the data does, since nobody knows how its pair was chosen.
+_ASKED = (IN_A_GRID, BY_PICTURE)
 
 
 def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
@@ -35,11 +30,6 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
     answered = (e.label for d in decisions.pictures.values() for e in d.answers.values())
     spell_new = speller(answered if ignores_case else ())
     spell = speller({tag for e in dataset.examples if ignores_case for tag in e.annotations})
-    # Nobody was asked about a tag that they typed, or listed in a table that rejects nothing.
-    refusals = {
-        e.how for d in decisions.pictures.values() for e in d.answers.values() if not e.value
-    }
-    unasked = {BY_EDIT, TYPED, CONFIRMED} | ({IMPORTED, OF_A_RUN} - refusals)
     splits = {example.picture: example.split for example in dataset.examples}
 
     def corrected(example: Example) -> Example:
@@ -65,7 +55,7 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
             split=split,
             absent=tuple(absent.values()),
             complete=example.complete or bool(of_picture.complete),
-            reviewed=tuple(x for x, e in answers.values() if not (e.value and e.how in unasked)),
+            reviewed=tuple(x for x, e in answers.values() if e.how in _ASKED),
             in_a_grid=tuple(x for x, e in answers.values() if e.how == IN_A_GRID),
         )
 

@@ -46,6 +46,12 @@ def test_the_loop_goes_from_answers_to_sidecars_and_back(photos):
     assert {row.note for row in photos.undo()} == {"removed"} and not sidecars(Path("photos"))
 
 
+def test_one_rejection_changes_few_suggestions(photos):
+    before = {(row.image, row.label) for row in photos.suggest()}
+    photos.answer(NAMES[50], "red", is_true=False)
+    assert len(before ^ {(row.image, row.label) for row in photos.suggest()}) < len(before) / 4
+
+
 def test_the_tagger_is_fitted_once_for_each_state_of_the_answers_and_files(photos, monkeypatch):
     fits, tagger_of = [], current.tagger_of
     monkeypatch.setattr(current, "tagger_of", lambda *x: fits.append(1) or tagger_of(*x))

@@ -8,7 +8,7 @@ from lyn_tf.data.text import Tags
 from lyn_tf.pretrained.features import Features
 from lyn_tf.review.settling import is_settled
 from lyn_tf.tags.linear.correction import DEVIATIONS, changes, fit_correction
-from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, Evidence
+from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, SKIPPABLE, Evidence
 from lyn_tf.tags.linear.learning import Learner
 from lyn_tf.tags.linear.lists import TagLists
 from lyn_tf.tags.linear.ops import unit
@@ -21,7 +21,8 @@ from lyn_tf.tags.ratings import AT_ONCE, Ratings
 COUNT, TAGS, ASKED_ABOUT = 5000, 5, list(range(100, 180))
 RNG = np.random.default_rng(0)
 TRUE = RNG.random((COUNT, TAGS)) < 0.2
-VECTORS = (TRUE @ RNG.normal(size=(TAGS, 24)) + RNG.normal(size=(COUNT, 24))).astype("f")
+DIRECTIONS = RNG.normal(size=(TAGS, 24))
+VECTORS = (TRUE @ DIRECTIONS + RNG.normal(size=(COUNT, 24))).astype("f")
 
 
 def tagger(asked):
@@ -64,6 +65,24 @@ def test_a_grid_teaches_its_own_tag_and_leaves_the_others():
     errors = [np.square(each - TRUE[200:]).mean(0) for each in (before, after)]
     assert errors[1][0] < 0.95 * errors[0][0]
     assert np.abs(after - before)[:, 1:].mean() < 0.01 and not taught.corrections[:, 1:].any()
+
+
+def test_more_answers_by_picture_never_leave_it_worse_than_its_names():
+    names, errors = unit(DIRECTIONS + np.random.default_rng(1).normal(size=(TAGS, 24))), []
+    for count in (0, 20, 30, 40, 120):
+        marks, asked = np.zeros((600, TAGS), np.uint8), np.arange(count)
+        tags = asked % TAGS  # as in Worth asking, one tag of each picture, and half of them true
+        asked = [
+            np.flatnonzero(TRUE[:600, t] == n % 2)[n] for n, t in zip(asked // 2, tags, strict=True)
+        ]
+        marks[asked, tags] = np.where(TRUE[asked, tags], PRESENT, ABSENT) | ASKED | SKIPPABLE
+        known = Evidence(VECTORS[:600], sparse.csr_array(marks), np.zeros(600, bool))
+        model = Learner(known, known[:0], names).tagger(
+            trials_of(None, True)[0], None, np.zeros(TAGS, np.int8)
+        )
+        assert not model.weights.kernel.any()
+        errors.append(np.square(model.confidences(model.space(VECTORS[600:])) - TRUE[600:]).mean())
+    assert max(errors[1:]) < errors[0] and errors[-1] == min(errors)
 
 
 def test_rankings_equal_the_whole_table_and_a_quick_correction_equals_a_whole_fit():

@@ -197,7 +197,7 @@ def test_a_set_too_small_to_tune_trains_anyway(tags):
 
 
 @pytest.mark.parametrize("how", ["typed", "import"])
-def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
+def test_typing_the_true_tags_of_some_pictures_and_one_false_floods_nothing(how):
     fitted = fit(
         Config(**SMALL | {"max_images": 200}, labelled_images=100, annotations_per_image=1)
     )
@@ -212,6 +212,8 @@ def test_typing_the_true_tags_of_some_pictures_floods_nothing(how):
             for x in scene(e.name).tags()
         ]
     )
+    false = next(tag for tag in model.tags if tag not in scene(typed[0].name).tags())
+    collection.record([Entry("answer", typed[0].picture, typed[0].name, false, False, how)])
     after = every_confidence(TagSuggester(run, collection))[:, : true.shape[1]]
     assert np.square(after - true).mean() < before and true[after >= 0.7].mean() > 0.7
 

@@ -9,7 +9,7 @@ import numpy as np
 from lyn_tf.tags.linear import losses
 from lyn_tf.tags.linear.confidence import SHORT_LIST, Scale, fit_scale, scale_of_names
 from lyn_tf.tags.linear.correction import fit_correction
-from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, Evidence
+from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, SKIPPABLE, Evidence
 from lyn_tf.tags.linear.regression import (
     Block,
     Weights,
@@ -23,6 +23,7 @@ from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger, no_correctio
 ENOUGH_HELD_OUT = 150  # with fewer validation pictures, the training set is cross-validated too
 MOST_PAIRS = 8_000_000  # of a picture and a tag, that are ever in one table
 FEWEST_TAUGHT = 10  # pictures; fewer only correct what the tags' names say
+_FEWEST_ANSWERED, _YESES_TO_A_NO = 300, 3  # the first is pictures too
 _FOLDS, _FOLDS_OF_MANY, _MANY = 4, 2, 1500
 _NEVER_HELD_OUT = -1
 
@@ -53,8 +54,9 @@ class Learner:
         self.known = _with_any(train)
         self.train, val = _with_any(self.known.without(IN_A_GRID)), val.without(IN_A_GRID)
         self.val = val[_sample(val, self._most)]
-        fewest = FEWEST_TAUGHT if names.any() else 1
-        self._goes_by_names = self.train.is_tagged.sum() < fewest
+        self._goes_by_names = (
+            _is_little(self.train) if names.any() else not self.train.is_tagged.any()
+        )
         contrasts = len(names) >= SHORT_LIST or not self._goes_by_names
         self.space = Space.of(train.vectors, train.is_tagged, names, contrasts=contrasts)
         self._mixes: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]] = {}
@@ -153,6 +155,17 @@ class Learner:
 
 def _with_any(known: Evidence) -> Evidence:
     return known[known.has_any(PRESENT | ABSENT) | known.is_complete]
+
+
+def _is_little(known: Evidence) -> bool:
+    """Whether it teaches more as corrections of what the names say than as weights.
+
+    That lasts longer for answers by picture, which leave most of a picture's tags unasked. But a
+    correction needs rejections too, or it makes its tag likely everywhere.
+    """
+    tagged, given = (each.is_tagged.sum() for each in (known, known.without(SKIPPABLE)))
+    has_both = _YESES_TO_A_NO * known.pairs(ABSENT).nnz >= known.pairs(PRESENT).nnz
+    return given < FEWEST_TAUGHT and tagged < (_FEWEST_ANSWERED if has_both else FEWEST_TAUGHT)
 
 
 def _corrected(tagger: LinearTagger, known: Evidence) -> LinearTagger:

@@ -109,7 +109,7 @@ def _best_trial(job: Job, learner: Learner) -> Trial:
     for number, trial in enumerate(trials, 1):
         scores.append(score := learner.score(trial, _MEASURES[goal]))
         if math.isnan(score):
-            say("No held-out picture has a tag that training knows, so nothing is tuned.")
+            say("Too few pictures have tags to compare settings on, so nothing is tuned.")
             break
         board.on_epoch_end(number, {"step": number, f"val_{goal}": score})
         said = ", ".join(f"{k} {v}".replace("_", " ") for k, v in vars(trial).items() if v)
