@@ -175,5 +175,5 @@ class Collection:
 
 
 def _tell_news(note: str) -> None:
-    if not note.startswith("Answers on"):
+    if not isinstance(note, collection.Tally):
         say(note)

@@ -30,6 +30,10 @@ _EDITS_TOLD = 20
 MorePlaces = Callable[[PictureFile, Finder], dict[str, str]]
 
 
+class Tally(str):
+    """The note that counts the answers. Unlike the others, it is no news."""
+
+
 class Collection:
     """A data set and its database. Nothing is stored until there is a decision to keep.
 
@@ -87,12 +91,7 @@ class Collection:
 
     def part(self, examples: Sequence[Example], *, is_whole: bool) -> "Collection":
         """With only these of the examples of `as_read`, and not yet surveyed."""
-        ordered = sorted(examples, key=lambda example: example.name)
-        dataset = dataclasses.replace(
-            self.as_read,
-            examples=tuple(e for e in ordered if e.annotations),
-            unlabelled=tuple(e for e in ordered if not e.annotations),
-        )
+        dataset = self.as_read.holding(examples)
         part = Collection(dataset, self.reading, self.location, self._cache, self.database)
         part.is_whole = is_whole
         return part
@@ -221,7 +220,9 @@ class Collection:
         """Says that the collection is in use, and which of its answers have lost their pictures."""
         count = sum(len(of_picture.said) for of_picture in self.decisions.pictures.values())
         kind, lost = self.reading.task_entry.kind, self.lost() if self.is_surveyed else {}
-        lines = [f"Answers on {kind} in the collection {self.location.folder}: {count:,}."]
+        lines: list[str] = [
+            Tally(f"Answers on {kind} in the collection {self.location.folder}: {count:,}.")
+        ]
         if lost:
             lines.append(
                 f"Answers whose pictures cannot be found: {sum(map(len, lost.values())):,}. They "
@@ -305,12 +306,7 @@ class Collection:
             self._as_edited(example, file, spell, is_from_xmp) if file else example
             for example, file in zip(self._as_read, self.files, strict=True)
         ]
-        ordered = sorted(self.examples, key=lambda example: example.name)
-        self.dataset = dataclasses.replace(
-            self.as_read,
-            examples=tuple(e for e in ordered if e.annotations),
-            unlabelled=tuple(e for e in ordered if not e.annotations),
-        )
+        self.dataset = self.as_read.holding(self.examples)
 
     def _as_edited(
         self, example: Example, file: PictureFile, spell: Callable[[str], str], is_from_xmp: bool

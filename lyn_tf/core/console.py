@@ -11,6 +11,7 @@ from typing import Any
 
 LOG_SECONDS = 30
 ESTIMATE_SECONDS = 5
+ENCODING, RATING = "Encoding images", "Rating pictures"  # the steps that the review page shows
 
 _busy = False
 # Where it is set, it is told each step's title, done and total, and nothing is printed.

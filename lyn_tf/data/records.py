@@ -1,8 +1,9 @@
 """What every reader gives."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -101,3 +102,10 @@ class Dataset:
 
     def split(self, name: str) -> list[Example]:
         return [example for example in self.examples if example.split == name]
+
+    def holding(self, examples: Iterable[Example]) -> Self:
+        """With these in place of its own, labelled or not."""
+        ordered = sorted(examples, key=lambda example: example.name)
+        labelled = tuple(example for example in ordered if example.annotations)
+        others = tuple(example for example in ordered if not example.annotations)
+        return replace(self, examples=labelled, unlabelled=others)

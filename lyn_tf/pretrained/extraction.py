@@ -11,7 +11,7 @@ import numpy as np
 
 from lyn_tf.collection.fingerprints import Fingerprint, fingerprints_of
 from lyn_tf.core.cluster import Cluster
-from lyn_tf.core.console import progress
+from lyn_tf.core.console import ENCODING, progress
 from lyn_tf.core.errors import LynError
 from lyn_tf.data import Example, Skipped
 from lyn_tf.data.features import with_whole
@@ -128,7 +128,7 @@ def add_in_shards(
     store: FeatureStore,
     contents: Collection[bytes],
     results: Iterable[np.ndarray | str],
-    title: str = "Encoding images",
+    title: str = ENCODING,
 ) -> dict[bytes, str]:
     """Stores each content's rows as they come. A text in their place is why it has none."""
     reasons: dict[bytes, str] = {}

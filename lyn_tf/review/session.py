@@ -11,8 +11,8 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from lyn_tf.collection.collection import folders_of
-from lyn_tf.core.console import follower, say
+from lyn_tf.collection.collection import Tally, folders_of
+from lyn_tf.core.console import ENCODING, RATING, follower, say
 from lyn_tf.core.errors import LynError
 from lyn_tf.core.runtime import import_tensorflow
 from lyn_tf.data.tasks import Task
@@ -161,12 +161,10 @@ class Session:
     def _follow(self, title: str, done: int, total: int) -> None:
         """Is called after each small piece of any long work."""
         self._wait(0)
-        if self._is_encoding and self._intake and title == "Encoding images":
+        if self._is_encoding and self._intake and title == ENCODING:
             with self.desk.foreground:
                 self.desk.work = self._intake.progress(done)
-        elif (
-            title == "Rating pictures" and self.desk.work and self._intake and self._intake.is_done
-        ):
+        elif title == RATING and self.desk.work and self._intake and self._intake.is_done:
             self.desk.work = {"text": title, "done": done, "total": total}
 
     def _wait(self, seconds: float) -> None:
@@ -175,9 +173,7 @@ class Session:
 
     def _tell(self, note: str) -> None:
         """The data is read again and again, and mostly has the same to say."""
-        if (
-            key := note.partition(":")[0] if note.startswith("Answers on") else note
-        ) not in self._told:
+        if (key := note.partition(":")[0] if isinstance(note, Tally) else note) not in self._told:
             self._told.add(key)
             say(note)
 

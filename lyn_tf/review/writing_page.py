@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flask import Blueprint, abort, request
 
+from lyn_tf.collection.collection import Tally
 from lyn_tf.collection.writing.journal import Journal
 from lyn_tf.collection.writing.planning import Plan
 from lyn_tf.collection.writing.wishes import Suggestions
@@ -51,7 +52,7 @@ def writing_routes(desk: Desk) -> Blueprint:
             "skipped": [
                 [_below(Path(x.place), root), x.reason] for x in plan.skipped[:FILES_SHOWN]
             ],
-            "notes": [note for note in notes if not note.startswith("Answers on")],
+            "notes": [note for note in notes if not isinstance(note, Tally)],
             "undoable": bool(database and Journal(database).last_occasion(tasks)),
         }
 

@@ -59,19 +59,14 @@ def with_answers(dataset: Dataset, decisions: Decisions, run: Run) -> Dataset:
             in_a_grid=tuple(x for x, e in answers.values() if e.how == IN_A_GRID),
         )
 
-    pool = sorted(map(corrected, (*dataset.examples, *dataset.unlabelled)), key=lambda e: e.name)
+    pool = list(map(corrected, (*dataset.examples, *dataset.unlabelled)))
     if not (dataset.has_splits or run.config.needs_labels):
         pool = _with_one_to_validate(pool, set(splits))
     usual = decisions.merger()
     wanted = {spell(spell_new(usual(tag))) for tag in decisions.wanted}
     if decisions.same:
         pool = [renamed(e, lambda tag: spell(spell_new(usual(tag)))) for e in pool]
-    return dataclasses.replace(
-        dataset,
-        examples=tuple(example for example in pool if example.annotations),
-        unlabelled=tuple(example for example in pool if not example.annotations),
-        wanted=tuple(sorted(wanted, key=folded)),
-    )
+    return dataclasses.replace(dataset.holding(pool), wanted=tuple(sorted(wanted, key=folded)))
 
 
 def _with_one_to_validate(pool: list[Example], in_the_data: set[bytes]) -> list[Example]:

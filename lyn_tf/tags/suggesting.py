@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from lyn_tf.collection.collection import Collection
-from lyn_tf.core.console import progress
+from lyn_tf.core.console import RATING, progress
 from lyn_tf.data.text import Tags
 from lyn_tf.pretrained import encoding
 from lyn_tf.pretrained.source import EncoderSource
@@ -133,7 +133,7 @@ class TagSuggester:
         return same_tags(self._tags, known, names, self.aside)
 
     def _blocks(self) -> Iterator[np.ndarray]:
-        with progress("Rating pictures", len(self.examples)) as advance:
+        with progress(RATING, len(self.examples)) as advance:
             for chunk in self.features.chunks(AT_ONCE):
                 yield self.features.vectors(chunk)
                 advance(len(chunk))
