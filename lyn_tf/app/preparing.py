@@ -29,6 +29,7 @@ from lyn_tf.runs.holding_out import identified, inputs_digest, splits_of, was_gi
 from lyn_tf.runs.inputs import require_split, validating
 from lyn_tf.runs.material import Material
 from lyn_tf.runs.registry import LINEAR
+from lyn_tf.tags.current import own_meanings
 from lyn_tf.tags.labels import with_extra_tags
 from lyn_tf.tags.linear.untagged import untagged_sample
 from lyn_tf.transfer.loop import is_better
@@ -216,6 +217,8 @@ def _with_extra_inputs(job: Job, source: EncoderSource | None) -> Job:
 def _with_word_vectors(job: Job, source: EncoderSource | None) -> Job:
     if not (job.cluster.is_chief and source and job.config.word_prior):
         return job
+    if job.config.tagger == LINEAR:
+        return dataclasses.replace(job, word_vectors=own_meanings(job.run, source, job.run.tags))
     return dataclasses.replace(
         job, word_vectors=word_vectors(job.run.labels, source.key, job.config)
     )

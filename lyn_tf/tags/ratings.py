@@ -14,6 +14,7 @@ from lyn_tf.tags.linear.questions import CANDIDATES
 from lyn_tf.tags.linear.regression import by_names_alone
 from lyn_tf.tags.linear.space import EmbeddedPictures
 from lyn_tf.tags.linear.tagger import LinearTagger, no_corrections
+from lyn_tf.tags.linear.unseen_names import wary_of_unseen_names
 
 AT_ONCE = 1024
 _WORTH_KEEPING = 0.05  # a confidence
@@ -106,6 +107,7 @@ class Ratings:
         weights = by_names_alone(space.basis.shape[1], 1)
         space, aside = replace(space, name_vectors=direction[:, None]), np.zeros(1, np.int8)
         one = LinearTagger(space, weights, scale_of_names(1), 1.0, aside, no_corrections(weights))
+        one = one if name is None else wary_of_unseen_names(one, name[None])
         return self._ranking(self._corrected(one, pictures, is_yes))
 
     def _corrected(

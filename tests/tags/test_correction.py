@@ -85,6 +85,21 @@ def test_more_answers_by_picture_never_leave_it_worse_than_its_names():
     assert max(errors[1:]) < errors[0] and errors[-1] == min(errors)
 
 
+def test_a_name_that_no_picture_matches_is_likely_in_none_and_the_others_keep_theirs():
+    vectors = np.c_[VECTORS[:600], np.full(600, 3)]  # the last axis is what "something" matches
+    names, trial = np.c_[unit(DIRECTIONS[:2]) * [[1], [0.02]], [0, -0.1]], trials_of(None, True)[0]
+    known = Evidence(vectors, sparse.csr_array((600, 2), dtype=np.uint8), np.zeros(600, bool))
+    models = [
+        Learner(known, known[:0], names).tagger(trial, None, np.zeros(2, "b"), all_occur=each)
+        for each in (True, False)
+    ]
+    trusting, wary = (model.confidences(model.space(vectors)) for model in models)
+    assert (trusting >= 0.5).any(0).all() and wary[:, 1].max() < 0.5
+    np.testing.assert_allclose(wary[:, 0], trusting[:, 0])
+    ratings = Ratings(models[1], [vectors], 600)
+    assert [ratings.of_new_tag(x, [], []).confidences[0] >= 0.5 for x in names] == [True, False]
+
+
 def test_rankings_equal_the_whole_table_and_a_quick_correction_equals_a_whole_fit():
     taught = tagger(ASKED_ABOUT)
     table, ratings = taught.confidences(taught.space(VECTORS)), ratings_of(taught)

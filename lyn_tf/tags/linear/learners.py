@@ -66,7 +66,7 @@ def learner_of(
 
 def tagger_of(learner: Learner, trial: Trial, run: Run, tags: Tags, data: Dataset) -> LinearTagger:
     aside = tags_aside(tags, data, learner.known, learner.space)
-    return learner.tagger(trial, run.config.tags_per_image, aside)
+    return learner.tagger(trial, run.config.tags_per_image, aside, all_occur=data.has_splits)
 
 
 def _compact(chunks: Iterable[np.ndarray], count: int, width: int) -> np.ndarray:

@@ -19,6 +19,7 @@ from lyn_tf.tags.linear.regression import (
 )
 from lyn_tf.tags.linear.space import Space
 from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger, no_corrections
+from lyn_tf.tags.linear.unseen_names import wary_of_unseen_names
 
 ENOUGH_HELD_OUT = 150  # with fewer validation pictures, the training set is cross-validated too
 MOST_PAIRS = 8_000_000  # of a picture and a tag, that are ever in one table
@@ -72,8 +73,18 @@ class Learner:
             measure(logits[is_tagged], held_out.present[is_tagged]) if is_tagged.any() else np.nan
         )
 
-    def tagger(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> LinearTagger:
-        """`aside` is as the tagger has it. Those tags have no say in the others' confidences."""
+    def tagger(
+        self,
+        trial: Trial,
+        tags_per_image: float | None,
+        aside: np.ndarray,
+        *,
+        all_occur: bool = True,
+    ) -> LinearTagger:
+        """`aside` is as the tagger has it. Those tags have no say in the others' confidences.
+
+        Unless `all_occur`, a name may be that of something which no picture shows.
+        """
         space = self._mixing(trial.neighbors, trial.transfer_weight)
         reach = max(float(np.quantile(space.tagged_distances(), REACH_QUANTILE)), 1e-3)
         if self._goes_by_names:
@@ -82,6 +93,7 @@ class Learner:
         else:
             weights, scale = self._weights(trial, None), self._scale(trial, tags_per_image, aside)
         tagger = LinearTagger(space, weights, scale, reach, aside, no_corrections(weights))
+        tagger = tagger if all_occur else wary_of_unseen_names(tagger, self._names)
         return _corrected(tagger, self.known) if trial.loss else tagger
 
     def _scale(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> Scale:
