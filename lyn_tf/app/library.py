@@ -8,11 +8,13 @@ from typing import Any
 from lyn_tf.app.results import Result, Results, result_of
 from lyn_tf.app.searching import TOP, Searching
 from lyn_tf.collection import collection
-from lyn_tf.collection.decisions import IMPORTED, IN_A_GRID, Entry, check_label
+from lyn_tf.collection.decisions import IMPORTED, IN_A_GRID, check_label
 from lyn_tf.collection.writing.planning import Plan
 from lyn_tf.collection.writing.table import provenance
 from lyn_tf.core.console import say
 from lyn_tf.core.errors import LynError
+from lyn_tf.data import Skipped
+from lyn_tf.data.meaning import spaced
 from lyn_tf.review import applying, auditing, table, writing_back
 from lyn_tf.review.state import LIKELY
 from lyn_tf.runs.collecting import note_collection, open_collection
@@ -56,7 +58,7 @@ class Collection:
 
     def add_tags(self, *names: str) -> None:
         """Has these tags suggested by their names, although no picture has them."""
-        self._decide("never", names, False)
+        self._accept_for(table.ANY_PICTURE, names)
 
     def suggest(self, label: str | None = None, *, min_confidence: float = LIKELY) -> Results:
         """Gives the open suggestions of at least this confidence, the surest first.
@@ -82,15 +84,14 @@ class Collection:
         for number, each in enumerate(given, 1):
             is_found = isinstance(each, Result)
             name, own = (each.image, each.label) if isinstance(each, Result) else (each, None)
-            text = check_label(label or own or "", f"the label of {os.fspath(name)}")
+            text = self._tidy(label or own or "", f"the label of {os.fspath(name)}")
             how = IN_A_GRID if is_found else IMPORTED
             rows.append(table.Row(number, os.fspath(name), text, bool(is_true), how))
-        table.import_answers(opened := self._opened(), "the answers", rows)
-        note_collection(self._runs[0], opened)
+        self._store(rows)
 
     def take_rest(self, *tags: str) -> None:
         """Has these tags written to their likely pictures too, as the machine's."""
-        self._decide("rest", tags, True)
+        self._accept_for(table.LIKELY_PICTURES, tags)
 
     def update(self, *, allow_worse: bool = False) -> int:
         """Trains a run again, as `lyn update` does, and gives the number of the model in use.
@@ -132,16 +133,23 @@ class Collection:
         undone = writing_back.undo(self._runs, None)
         rows = [Result(self._named(path), note="restored") for path in undone.restored]
         rows += [Result(self._named(path), note="removed") for path in undone.removed]
-        return Results(rows + [Result(x.place, note=f"left: {x.reason}") for x in undone.skipped])
+        return Results(rows + [self._left(x) for x in undone.skipped])
 
     def _opened(self) -> collection.Collection:
         return open_collection(self._runs[0], is_its_own=True, surveys=True, tell=_tell_news)
 
-    def _decide(self, kind: Any, tags: Iterable[str], value: bool) -> None:
+    def _accept_for(self, pictures: str, tags: Iterable[str]) -> None:
+        """`pictures` is one of the words that stand for many in a table of answers."""
         if not self._runs[0].task.is_tagging:
             raise LynError(f"{self._path} is opened for {self._runs[0].task.kind}, and has no tags")
-        entries = [Entry(kind, label=check_label(tag, "a tag"), value=value) for tag in tags]
-        (opened := self._opened()).record(entries)
+        tidy = (self._tidy(tag, "a tag") for tag in tags)
+        self._store([table.Row(n, pictures, tag, True) for n, tag in enumerate(tidy, 1)])
+
+    def _tidy(self, label: str, place: str) -> str:
+        return check_label(spaced(label) if self._runs[0].task.is_tagging else label, place)
+
+    def _store(self, rows: Iterable[table.Row]) -> None:
+        table.import_answers(opened := self._opened(), None, rows)
         note_collection(self._runs[0], opened)
 
     def _writing(
@@ -167,10 +175,14 @@ class Collection:
             picture = Path(change.picture) if change.picture else None
             rows += [Result(name, *each, picture) for each in said]
         rows += [Result(name, label, note="held") for name, label in plan.held]
-        return Results(rows + [Result(x.place, note=f"left: {x.reason}") for x in plan.skipped])
+        return Results(rows + [self._left(x) for x in plan.skipped])
+
+    def _left(self, skipped: Skipped) -> Result:
+        return Result(self._named(Path(skipped.place)), note=f"left: {skipped.reason}")
 
     def _named(self, path: Path) -> str:
-        top = Path(self._path).resolve()
+        known = self._runs[0].known_collection()
+        top = Path(known.root if known else self._path).resolve()
         return str(path.resolve().relative_to(top) if path.resolve().is_relative_to(top) else path)
 
 

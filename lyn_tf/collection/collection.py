@@ -79,8 +79,8 @@ class Collection:
             for (kind,) in Database(near.folder, near.root).rows(query, settings.task):
                 settings = dataclasses.replace(settings, labels_from=kind)
                 notes.append(
-                    f"As before `lyn apply` wrote other files, the labels are from {kind}. "
-                    "--labels-from chooses others."
+                    f"The labels are still read from {kind}, and not from the files that were "
+                    "written back. --labels-from chooses another kind."
                 )
         dataset = reading.read(asked.sources or None, settings, cache)
         if settings.features and (needs_pictures or near.exists()):

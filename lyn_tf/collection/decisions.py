@@ -262,7 +262,7 @@ def add_action(
 
 
 def check_label(label: str, place: str) -> str:
-    """Gives back a label that can be stored. `place` names it in the error."""
+    """Gives a label as it is stored, with no space around it. `place` names it in the error."""
     if not label.strip():
         raise LynError(f"{place} is empty: write a label")
     if len(label) > LONGEST_LABEL:
@@ -271,7 +271,7 @@ def check_label(label: str, place: str) -> str:
         raise LynError(f"{place} holds half of a Unicode character: type it again")
     if "\0" in label:
         raise LynError(f"{place} holds a zero byte, which no file of labels can: type it again")
-    return label
+    return label.strip()
 
 
 def storable(text: str) -> str:

@@ -32,7 +32,7 @@ class NoLabels(LynError):
 
 
 class OtherLabels(LynError):
-    """The data's labels are those of another task."""
+    """The data has labels that are, or may be, not those that were asked for."""
 
 
 @dataclass(slots=True)

@@ -99,9 +99,9 @@ def read_table(path: Path, encoding: str | None = None) -> list[Row]:
 
 
 def import_answers(
-    collection: Collection, path: Path | str, rows: Iterable[Row], *, allow_missing: bool = False
+    collection: Collection, path: Path | None, rows: Iterable[Row], *, allow_missing: bool = False
 ) -> Counter[str]:
-    """Stores all of the `rows` of the table `path` in a surveyed collection, or none.
+    """Stores all of the `rows` in a surveyed collection, or none. `path` is their table, if any.
 
     Returns:
         How many rows were `new`, `changed` an answer, were `unchanged`, were `undecided`, or
@@ -118,7 +118,7 @@ def import_answers(
 
     entries: dict[tuple[str, bytes, str], tuple[Entry, int]] = {}
     for row in rows:
-        place = f"{path}, line {row.line}"
+        place = f"{path}, line {row.line}" if path else f"answer {row.line}"
         if row.accepted is None:
             counts["undecided"] += 1
         elif entry := _entry(row, place, pictures, spellings):
@@ -132,8 +132,8 @@ def import_answers(
             counts["missing"] += 1
         else:
             raise LynError(
-                f"{place}: the data has no picture {row.image[:200]!r}; mend the name, "
-                "or leave such rows out with --allow-missing"
+                f"{place}: the data has no picture {row.image[:200]!r}; mend the name"
+                + ", or leave such rows out with --allow-missing" * bool(path)
             )
     accepted = ((key, e) for key, (e, _) in entries.items() if e.kind == "answer" and e.value)
     last_accepted = {entry.picture: key for key, entry in accepted}

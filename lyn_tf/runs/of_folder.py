@@ -27,7 +27,11 @@ _PLANS: dict[str, dict[str, Any]] = {
     TAGS.name: {"tagger": LINEAR, "word_prior": True, "final_fit": True},
     CAPTIONS.name: {"decoder": VLM_DECODER},
 }
-_LIBRARY, _JUDGED = "xmp", 200  # a value of --labels-from; pictures
+_LIBRARY, _FOLDERS = "xmp", "folders"  # values of --labels-from
+_OF_FOLDERS = (
+    "The subfolders' names are not taken as tags. If they are, give --labels-from folders."
+)
+_JUDGED = 200  # pictures
 
 
 class FolderRun(Run):
@@ -61,16 +65,24 @@ class FolderRun(Run):
         return [self.config.encoder, self.config.products]
 
     def read_with(self, read: Callable[[Config], Collection]) -> Collection:
-        """Where the folder's files hold another task's labels, only those in XMP are this one's."""
+        """Where the folder's files hold another task's labels, only those in XMP are this one's.
+
+        Nor are its subfolders tags unless that is asked for, since most people's are albums.
+        """
+        are_folders = False
         try:
             collection = read(self.config)
-            if self.config.labels_from or _suits(collection.as_read, self.config):
+            are_folders = collection.as_read.labels_from == _FOLDERS
+            is_meant = collection.reading.labels_from or not are_folders
+            if self.config.labels_from or (is_meant and _suits(collection.as_read, self.config)):
                 return collection
         except (NoLabels, OtherLabels):
             if self.config.labels_from:
                 raise
         self.config = self.config.with_derived(labels_from=_LIBRARY)
-        return read(self.config)
+        collection = read(self.config)
+        collection.notes += [_OF_FOLDERS] * are_folders
+        return collection
 
 
 def runs_at(path: str | os.PathLike[str], **settings: Any) -> list[Run]:

@@ -38,7 +38,9 @@ class SoftmaxTags(GraphPredictor):
     def score(
         self, vector: tf.Tensor, regions: tf.Tensor, region_mask: tf.Tensor, text: tf.Tensor
     ) -> tf.Tensor:
-        ids = look_up(text, {tag: index for index, tag in enumerate(self.tags.forms)})
+        lowered = {tag.lower(): index for tag, index in self.tags.ids.items()}
+        ids, alike = look_up(text, self.tags.ids), look_up(tf.strings.lower(text, "utf-8"), lowered)
+        ids = tf.where(ids < 0, alike, ids)
         probabilities = tf.exp(self.log_probabilities(vector))
         return tf.reduce_sum(probabilities * tf.one_hot(ids, len(self.tags)), 1)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lyn_tf.core.errors import LynError
 from lyn_tf.data.keywords import LEVELS
-from lyn_tf.data.listing import Entry, Listing, Unrecognised
+from lyn_tf.data.listing import Entry, Listing, OtherLabels, Unrecognised
 from lyn_tf.data.pairing import Folder
 from lyn_tf.data.readers import photo_library
 from lyn_tf.data.reading import Reading
@@ -68,7 +68,7 @@ def read_keywords_or_folders(folder: Folder, path: Path, reading: Reading) -> Li
     if inside and (2 * inside > len(library.entries) or _are_albums(folders)):
         return library
     if inside:
-        raise LynError(
+        raise OtherLabels(
             f"{path}: {inside:,} of {len(library.entries):,} pictures have keywords "
             "inside, and the folders' names could be tags too; "
             "choose with --labels-from xmp or --labels-from folders"
