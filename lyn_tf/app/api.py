@@ -147,6 +147,7 @@ def train_and_validate(
 
 def _validate(job: "Job", material: Material) -> dict[str, Any]:
     """Scores the model, and its export's form if that is another, and marks the run finished."""
+    from lyn_tf.app.tag_notes import aside_in
     from lyn_tf.baselines.retrieval.yardstick import warn_if_beaten
     from lyn_tf.evaluation.evaluate import evaluate_predictor
     from lyn_tf.runs import holding_out
@@ -155,8 +156,9 @@ def _validate(job: "Job", material: Material) -> dict[str, Any]:
     examples = [scored_against(example, material.references) for example in job.val.examples]
     val = replace(job.val, examples=examples)
     val = val.take(place for place, example in enumerate(examples) if example.annotations)
-    if not val.examples:
-        say("Every label of the validation pictures was a suggestion, so nothing is scored.")
+    if {label for e in val.examples for label in e.annotations} <= aside_in(run).keys():
+        why = "is set aside" if val.examples else "was a suggestion"
+        say(f"Every label of the validation pictures {why}, so nothing is scored.")
         run.mark_finished()
         return {}
     held_out = cache(lambda: holding_out.unseen(run, val, "val"))

@@ -18,7 +18,7 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
     if run.config.tagger != LINEAR:
         return
     earlier = material.run.shipped() if run.update else None
-    told, now = _aside(earlier) if earlier else {}, _aside(job.run)
+    told, now = aside_in(earlier) if earlier else {}, aside_in(job.run)
     aside = {tag: why for tag, why in now.items() if tag not in told}
     for reason in REASONS.values():
         if tags := [repr(tag) for tag, why in aside.items() if why == reason]:
@@ -45,7 +45,10 @@ def tell_of_tags(run: Run, job: Job, material: Material) -> None:
         )
 
 
-def _aside(model: Run) -> dict[str, str]:
+def aside_in(model: Run) -> dict[str, str]:
+    """The tags that a model never suggests, each with the reason."""
+    if model.config.tagger != LINEAR:
+        return {}
     return reasons_of(LinearTagger.from_arrays(model.best()).aside, model.tags)
 
 

@@ -9,12 +9,12 @@ from scipy import sparse
 
 from lyn_tf.tags.linear.confidence import scale_of_names
 from lyn_tf.tags.linear.correction import fit_correction
+from lyn_tf.tags.linear.names import wary_of_unseen_names
 from lyn_tf.tags.linear.ops import unit
 from lyn_tf.tags.linear.questions import CANDIDATES
 from lyn_tf.tags.linear.regression import by_names_alone
 from lyn_tf.tags.linear.space import EmbeddedPictures
 from lyn_tf.tags.linear.tagger import LinearTagger, no_corrections
-from lyn_tf.tags.linear.unseen_names import wary_of_unseen_names
 
 AT_ONCE = 1024
 _WORTH_KEEPING = 0.05  # a confidence
@@ -104,7 +104,7 @@ class Ratings:
         """By its text vector, if there is one, and by these answers."""
         space = self.tagger.space
         direction = np.zeros_like(space.mean) if name is None else space.direction_of(name)
-        weights = by_names_alone(space.basis.shape[1], 1)
+        weights = by_names_alone(space.basis.shape[1], 1, 1)
         space, aside = replace(space, name_vectors=direction[:, None]), np.zeros(1, np.int8)
         one = LinearTagger(space, weights, scale_of_names(1), 1.0, aside, no_corrections(weights))
         one = one if name is None else wary_of_unseen_names(one, name[None])

@@ -46,6 +46,22 @@ def test_the_loop_goes_from_answers_to_sidecars_and_back(photos):
     assert {row.note for row in photos.undo()} == {"removed"} and not sidecars(Path("photos"))
 
 
+def test_a_tag_is_one_however_it_is_typed(photos):
+    photos.add_tags("Sea  Lion", "sea lion ")
+    photos.answer(NAMES[50], " SEA LION")
+    assert [row.label for row in photos.write() if row.image == f"{NAMES[50]}.xmp"] == ["Sea Lion"]
+
+
+def test_subfolders_are_tags_only_if_that_is_asked_for(capsys):
+    for folder in ("Holiday", "misc"):
+        write_scenes(Path("albums", folder), 12 + len(folder))
+        Path("albums", folder, NAMES[0]).write_bytes(scene(folder).draw())
+    assert not Collection("albums", encoder="builtin").suggest(min_confidence=0)
+    assert "--labels-from folders" in capsys.readouterr().err
+    asked = Collection("albums", encoder="builtin", labels_from="folders")
+    assert {row.label for row in asked.suggest(min_confidence=0)} == {"Holiday", "misc"}
+
+
 def test_one_rejection_changes_few_suggestions(photos):
     before = {(row.image, row.label) for row in photos.suggest()}
     photos.answer(NAMES[50], "red", is_true=False)
@@ -86,7 +102,7 @@ def test_a_run_is_updated_and_audited(photos):
 def test_mistakes_are_refused_and_store_nothing(photos):
     before = list(photos.plan())
     for call, message in [
-        (lambda: photos.answer([NAMES[50], "gone.png"], "kite"), "no picture 'gone.png'"),
+        (lambda: photos.answer([NAMES[50], "gone.png"], "kite"), "no picture 'gone.png'.*name$"),
         (lambda: photos.answer(NAMES[50]), "is empty"),
         (lambda: photos.write("pdf"), "unknown format"),
         (lambda: photos.suggest(min_confidence=80), "from 0 to 1"),

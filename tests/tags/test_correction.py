@@ -100,6 +100,21 @@ def test_a_name_that_no_picture_matches_is_likely_in_none_and_the_others_keep_th
     assert [ratings.of_new_tag(x, [], []).confidences[0] >= 0.5 for x in names] == [True, False]
 
 
+@pytest.mark.parametrize("are_aside", [False, True])
+def test_albums_among_the_tags_take_nothing_from_a_name(are_aside):
+    rng, marks = np.random.default_rng(2), np.zeros((600, 5), np.uint8)
+    names = unit(np.r_[DIRECTIONS[:2], rng.normal(size=(3, 24))])
+    marks[range(600), rng.integers(2, 5, 600)], marks[0, 0] = PRESENT, ABSENT * (not TRUE[0, 0])
+    known = Evidence(VECTORS[:600], sparse.csr_array(marks), np.zeros(600, bool))
+    aside = np.array([0, 0, 1, 1, 1], "b") * are_aside
+    model = Learner(known, known[:0], names).tagger(
+        trials_of(None, True)[0], None, aside, all_occur=False
+    )
+    is_likely = model.confidences(model.space(VECTORS[600:]))[:, :2] >= 0.5
+    assert (is_likely.sum(0) > 50).all() and TRUE[600:, :2][is_likely].mean() > 0.9
+    assert model.weights.kernel[:, 2:].any(0).all()
+
+
 def test_rankings_equal_the_whole_table_and_a_quick_correction_equals_a_whole_fit():
     taught = tagger(ASKED_ABOUT)
     table, ratings = taught.confidences(taught.space(VECTORS)), ratings_of(taught)

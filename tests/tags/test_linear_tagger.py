@@ -85,6 +85,11 @@ def test_the_run_its_export_and_numpy_agree(guided):
     ).read_text("utf-8")
 
 
+def test_a_tag_is_scored_in_any_letter_case(guided):
+    scores = load(guided[0] / "runs/tags").score([scene("new").draw()] * 3, ["red", "RED", "kite"])
+    assert scores[0] == scores[1] > scores[2] == 0
+
+
 def test_a_picture_with_nothing_to_tag_gets_no_tag(guided):
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3))
     (found,) = load(guided[0] / "runs/tags").predict([noise])

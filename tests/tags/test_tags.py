@@ -60,7 +60,7 @@ def test_a_taggers_export_runs_in_a_clean_process_and_keeps_tags_as_written(tagg
     fitted, data = tagger[0], scene("new").draw()
     (expected,) = load(fitted.run, beam_size=100).predict([data])
     assert set(RENAMED.values()) < set(expected.tags) and sum(expected.scores) == pytest.approx(1)
-    asked = ["c++", "^_^", "C++"]
+    asked = ["c++", "^_^", "c#"]
     served, scored = through_c_api(
         fitted.export,
         [

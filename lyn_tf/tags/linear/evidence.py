@@ -66,6 +66,13 @@ class Evidence:
         marks.eliminate_zeros()
         return Evidence(self.vectors, marks, self.is_complete)
 
+    def without_tags(self, is_gone: np.ndarray) -> "Evidence":
+        """With the same columns, but nothing known of these."""
+        marks = self.marks.copy()
+        marks.data *= ~is_gone[marks.indices]
+        marks.eliminate_zeros()
+        return Evidence(self.vectors, marks, self.is_complete)
+
     def pairs(self, bits: int) -> sparse.csr_array:
         """True where a mark has any of these bits, [pictures, tags]."""
         found = self.marks.copy()

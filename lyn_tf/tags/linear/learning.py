@@ -1,5 +1,6 @@
 """Trains a linear tagger: chooses its settings, fits its weights and scales its confidences."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from lyn_tf.tags.linear import losses
 from lyn_tf.tags.linear.confidence import SHORT_LIST, Scale, fit_scale, scale_of_names
 from lyn_tf.tags.linear.correction import fit_correction
 from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, SKIPPABLE, Evidence
+from lyn_tf.tags.linear.names import wary_of_unseen_names, with_names_trusted
 from lyn_tf.tags.linear.regression import (
     Block,
     Weights,
@@ -19,7 +21,6 @@ from lyn_tf.tags.linear.regression import (
 )
 from lyn_tf.tags.linear.space import Space
 from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger, no_corrections
-from lyn_tf.tags.linear.unseen_names import wary_of_unseen_names
 
 ENOUGH_HELD_OUT = 150  # with fewer validation pictures, the training set is cross-validated too
 MOST_PAIRS = 8_000_000  # of a picture and a tag, that are ever in one table
@@ -52,14 +53,17 @@ class Learner:
     ) -> None:
         self._names, self._seen_in_training = names, seen_in_training
         self._most = max(MOST_PAIRS // max(len(names), 1), 2 * _FOLDS)  # pictures
+        self._take(train, val)
+        contrasts = len(names) >= SHORT_LIST or not self._goes_by_names
+        self.space = Space.of(train.vectors, train.is_tagged, names, contrasts=contrasts)
+
+    def _take(self, train: Evidence, val: Evidence) -> None:
         self.known = _with_any(train)
         self.train, val = _with_any(self.known.without(IN_A_GRID)), val.without(IN_A_GRID)
         self.val = val[_sample(val, self._most)]
         self._goes_by_names = (
-            _is_little(self.train) if names.any() else not self.train.is_tagged.any()
+            _is_little(self.train) if self._names.any() else not self.train.is_tagged.any()
         )
-        contrasts = len(names) >= SHORT_LIST or not self._goes_by_names
-        self.space = Space.of(train.vectors, train.is_tagged, names, contrasts=contrasts)
         self._mixes: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]] = {}
         self._fits: dict[tuple[Trial, int | None], Weights] = {}
 
@@ -85,16 +89,38 @@ class Learner:
 
         Unless `all_occur`, a name may be that of something which no picture shows.
         """
+        learner = self._without(aside != 0) if aside.any() else self
+        tagger = learner._tagger(trial, tags_per_image, aside)
+        if aside.any() and not self._goes_by_names:  # They can still be looked at and scored.
+            ours, (kernel, bias, _) = tagger.weights, self._weights(trial, None)
+            kernel, bias = np.where(aside, kernel, ours.kernel), np.where(aside, bias, ours.bias)
+            tagger = replace(tagger, weights=Weights(kernel, bias, ours.trust))
+        if not all_occur:
+            tagger = tagger if learner._goes_by_names else with_names_trusted(tagger, self._names)
+            tagger = wary_of_unseen_names(tagger, self._names)
+        return _corrected(tagger, self.known) if trial.loss else tagger
+
+    def _without(self, is_gone: np.ndarray) -> "Learner":
+        """As if nobody had given these tags. A picture with only those says nothing of others."""
+        other = copy.copy(self)
+        vars(other).pop("_folds", None)
+        other._take(self.known.without_tags(is_gone), _with_any(self.val.without_tags(is_gone)))
+        if other._goes_by_names and (~is_gone).sum() < SHORT_LIST:
+            other.space = self.space.named(self._names, contrasts=False)
+        return other
+
+    def _tagger(
+        self, trial: Trial, tags_per_image: float | None, aside: np.ndarray
+    ) -> LinearTagger:
         space = self._mixing(trial.neighbors, trial.transfer_weight)
         reach = max(float(np.quantile(space.tagged_distances(), REACH_QUANTILE)), 1e-3)
         if self._goes_by_names:
-            weights = by_names_alone(space.basis.shape[1], len(aside))
-            scale = scale_of_names(len(aside))
+            offered = int((aside == 0).sum())
+            weights = by_names_alone(space.basis.shape[1], len(aside), offered)
+            scale = scale_of_names(offered)
         else:
             weights, scale = self._weights(trial, None), self._scale(trial, tags_per_image, aside)
-        tagger = LinearTagger(space, weights, scale, reach, aside, no_corrections(weights))
-        tagger = tagger if all_occur else wary_of_unseen_names(tagger, self._names)
-        return _corrected(tagger, self.known) if trial.loss else tagger
+        return LinearTagger(space, weights, scale, reach, aside, no_corrections(weights))
 
     def _scale(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> Scale:
         crossed = len(self.val) < ENOUGH_HELD_OUT or bool(_is_answered(self.train).any())
@@ -141,9 +167,7 @@ class Learner:
         kept = np.flatnonzero(self._folds != without_fold)
         mixed = self._mixed(trial.neighbors, trial.transfer_weight)[0]
         loss: losses.Loss = getattr(losses, trial.loss) if trial.loss else losses.cross_entropy
-        told = self.train.pairs(PRESENT)[kept].sum(0)
-        told += self.train.pairs(ABSENT)[kept[~self.train.is_complete[kept]]].sum(0)
-        taught = (told > 0) & bool(trial.loss)
+        taught = (self.train.pairs(PRESENT)[kept].sum(0) > 0) & bool(trial.loss)
 
         def block(places: np.ndarray | slice) -> Block:
             known = self.train[kept[places]]

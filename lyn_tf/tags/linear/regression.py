@@ -32,8 +32,9 @@ class Weights(NamedTuple):
         return seen.features @ self.kernel + self.bias + seen.names * self.trust
 
 
-def by_names_alone(width: int, count: int) -> Weights:
-    bias = np.full(count, -math.log(max(count, 1)), np.float32)
+def by_names_alone(width: int, count: int, offered: int) -> Weights:
+    """For `count` tags, of which so many are `offered`."""
+    bias = np.full(count, -math.log(max(offered, 1)), np.float32)
     return Weights(np.zeros((width, count), np.float32), bias, np.ones((), np.float32))
 
 

@@ -60,9 +60,13 @@ class Space:
         variances, axes = np.linalg.eigh(centered.T @ centered / len(kept))
         variances, axes = np.maximum(variances[::-1][:COMPONENTS], 0), axes[:, ::-1][:, :COMPONENTS]
         basis = axes * (variances + variances.mean() + 1e-12) ** -_WHITENING
+        unnamed = cls(mean, basis, np.empty(0), centered, int(is_tagged[kept].sum()))
+        return unnamed.named(names, contrasts=contrasts)
+
+    def named(self, names: np.ndarray, *, contrasts: bool) -> Self:
         directions = (_distinctive(names) if contrasts else unit(names)).T
-        deviation = np.maximum((unit(centered) @ directions).std(0), 1e-2)
-        return cls(mean, basis, directions / deviation, centered, int(is_tagged[kept].sum()))
+        deviation = np.maximum((unit(self.collection) @ directions).std(0), 1e-2)
+        return replace(self, name_vectors=directions / deviation)
 
     def direction_of(self, name: np.ndarray) -> np.ndarray:
         """The column of `name_vectors` for a tag that is contrasted with no other."""
