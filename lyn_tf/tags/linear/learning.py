@@ -19,7 +19,7 @@ from lyn_tf.tags.linear.regression import (
     fit_in_batches,
     fit_weights,
 )
-from lyn_tf.tags.linear.space import Space
+from lyn_tf.tags.linear.space import Space, kept_pictures
 from lyn_tf.tags.linear.tagger import REACH_QUANTILE, LinearTagger, no_corrections
 
 ENOUGH_HELD_OUT = 150  # with fewer validation pictures, the training set is cross-validated too
@@ -56,6 +56,7 @@ class Learner:
         self._take(train, val)
         contrasts = len(names) >= SHORT_LIST or not self._goes_by_names
         self.space = Space.of(train.vectors, train.is_tagged, names, contrasts=contrasts)
+        self._tags_in_space = train.pairs(PRESENT)[kept_pictures(train.is_tagged)]
 
     def _take(self, train: Evidence, val: Evidence) -> None:
         self.known = _with_any(train)
@@ -105,8 +106,9 @@ class Learner:
         other = copy.copy(self)
         vars(other).pop("_folds", None)
         other._take(self.known.without_tags(is_gone), _with_any(self.val.without_tags(is_gone)))
+        other.space = self.space.retagged(self._tags_in_space @ ~is_gone)
         if other._goes_by_names and (~is_gone).sum() < SHORT_LIST:
-            other.space = self.space.named(self._names, contrasts=False)
+            other.space = other.space.named(self._names, contrasts=False)
         return other
 
     def _tagger(

@@ -13,7 +13,7 @@ from lyn_tf.tags.linear.space import EmbeddedPictures, Space
 from lyn_tf.tags.linear.tagger import LinearTagger
 
 CLEAR_MATCH = 0.017  # a cosine, which is two of SigLIP's own logits
-_MARGIN, _SAMPLED = 0.5, 2000  # log-odds; pictures
+_MARGIN, _SAMPLED, _ROUNDS = 0.5, 2000, 20  # log-odds; pictures
 _TRUSTED, _NO_TRUST = 0.5, 1e-4  # Names that mean what they say get a weight near 1.
 
 
@@ -44,13 +44,18 @@ def wary_of_unseen_names(tagger: LinearTagger, names: np.ndarray) -> LinearTagge
     """
     if not len(by_name := _by_name(tagger, names)):
         return tagger
-    space, bias = tagger.space, tagger.weights.bias.copy()
+    space, seen = tagger.space, _sample(tagger.space)
     cosines = (space.collection + space.mean) @ names[by_name].T.astype(np.float32)
-    odds = -np.sort(-tagger.log_odds(_sample(space))[:, by_name], 0)
-    likely = np.rint((cosines > CLEAR_MATCH).mean(0) * len(odds)).astype(int)
-    excess = odds[likely.clip(max=len(odds) - 1), range(len(by_name))] + _MARGIN
-    bias[by_name] -= excess.clip(0) * (likely < len(odds)) / tagger.scale.calibration.slope
-    return replace(tagger, weights=tagger.weights._replace(bias=bias))
+    likely = np.rint((cosines > CLEAR_MATCH).mean(0) * len(seen.names)).astype(int)
+    by_name, likely = (each[likely < len(seen.names)] for each in (by_name, likely))
+    for _ in range(_ROUNDS):  # A tag is part of its own crowd, so a step gains less than its size.
+        odds = -np.sort(-tagger.log_odds(seen)[:, by_name], 0)
+        if (excess := odds[likely, range(len(by_name))] + _MARGIN).max(initial=0) < _MARGIN / 2:
+            break
+        bias = tagger.weights.bias.copy()
+        bias[by_name] -= excess.clip(0) / tagger.scale.calibration.slope
+        tagger = replace(tagger, weights=tagger.weights._replace(bias=bias))
+    return tagger
 
 
 def _by_name(tagger: LinearTagger, names: np.ndarray) -> np.ndarray:

@@ -53,9 +53,7 @@ class Space:
         contrasts: bool = True,
     ) -> Self:
         """`names` has each tag's text vector, [T, W], or zeros. It `contrasts` them."""
-        drawn = np.random.default_rng(0).permutation(len(vectors))
-        kept = drawn[np.argsort(~is_tagged[drawn], kind="stable")][:MOST_KEPT]
-        units = unit(vectors[kept])
+        units = unit(vectors[kept := kept_pictures(is_tagged)])
         centered = units - (mean := units.mean(0))
         variances, axes = np.linalg.eigh(centered.T @ centered / len(kept))
         variances, axes = np.maximum(variances[::-1][:COMPONENTS], 0), axes[:, ::-1][:, :COMPONENTS]
@@ -67,6 +65,11 @@ class Space:
         directions = (_distinctive(names) if contrasts else unit(names)).T
         deviation = np.maximum((unit(self.collection) @ directions).std(0), 1e-2)
         return replace(self, name_vectors=directions / deviation)
+
+    def retagged(self, is_tagged: np.ndarray) -> Self:
+        """With these rows of the collection as its tagged pictures."""
+        collection = self.collection[np.argsort(~is_tagged, kind="stable")]
+        return replace(self, collection=collection, tagged=int(is_tagged.sum()))
 
     def direction_of(self, name: np.ndarray) -> np.ndarray:
         """The column of `name_vectors` for a tag that is contrasted with no other."""
@@ -129,6 +132,12 @@ class Space:
         cosines = self.keys[: len(own)] @ self.keys[: self.tagged or 1].T
         others = np.where(cosines < 0.9999, cosines, -2).argmax(1)
         return np.linalg.norm(own - self.collection[others], axis=1)
+
+
+def kept_pictures(is_tagged: np.ndarray) -> np.ndarray:
+    """The places of the pictures that make a space's collection, in its order."""
+    drawn = np.random.default_rng(0).permutation(len(is_tagged))
+    return drawn[np.argsort(~is_tagged[drawn], kind="stable")][:MOST_KEPT]
 
 
 def _distinctive(names: np.ndarray) -> np.ndarray:
