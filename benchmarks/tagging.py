@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from lyn_tf import Config, fit
+from lyn_tf import Collection, Config, fit
 from lyn_tf.collection.decisions import Entry
 from lyn_tf.data.sources import read
 from lyn_tf.runs import Run
@@ -73,6 +74,29 @@ def library(root: Path, folder: Path) -> None:
             "set aside".format(name, *np.mean(found, 0)),
             flush=True,
         )
+
+
+def few_tags(root: Path, folder: Path) -> None:
+    """Every third picture of Corel5k. Thirty have one of three keywords, which most do not show."""
+    corel = read(root / "corel5k", Config(task="tags")).examples[::3]
+    hidden = {example.image.name: example.annotations for example in corel}
+    counts = Counter(tag for tags in hidden.values() for tag in tags)
+    usable, found = sorted(tag for tag, count in counts.items() if 30 <= count <= 90), []
+    (photos := folder / "photos").mkdir()
+    for example in corel:
+        shutil.copy(example.image, photos)
+    for seed in range(2 * len(SEEDS)):
+        tags = (rng := np.random.default_rng(seed)).choice(usable, 3, replace=False)
+        true = sorted((name, tag) for name in hidden for tag in tags if tag in hidden[name])
+        write_table(
+            photos / "tags.csv", given := [true[n] for n in rng.permutation(len(true))[:30]], 2
+        )
+        likely = {(row.image, row.label) for row in Collection(photos).suggest()}
+        found.append([len(likely.intersection(true)), len(likely), len(true) - len(given)])
+    right, suggested, lacking = np.sum(found, 0)
+    print(
+        f"{right / suggested:.0%} of the tags at 0.5 are right, and {right / lacking:.0%} are found"
+    )
 
 
 def exports(root: Path, folder: Path) -> None:
@@ -219,7 +243,9 @@ def timed(title: str, *words: object) -> None:
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (calibration, library, exports, large, speed)}
+    measures = {
+        each.__name__: each for each in (calibration, library, few_tags, exports, large, speed)
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tagging")
     parser.add_argument("what", choices=measures)
     parser.add_argument("--data-root", default=os.environ.get("LYN_TEST_DATA", "."), type=Path)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lyn_tf.tags.linear.confidence import scale_of_names
 from lyn_tf.tags.linear.correction import fit_correction
-from lyn_tf.tags.linear.names import wary_of_unseen_names
+from lyn_tf.tags.linear.names import most_likely, within
 from lyn_tf.tags.linear.ops import unit
 from lyn_tf.tags.linear.questions import CANDIDATES
 from lyn_tf.tags.linear.regression import by_names_alone
@@ -107,7 +107,7 @@ class Ratings:
         weights = by_names_alone(space.basis.shape[1], 1, 1)
         space, aside = replace(space, name_vectors=direction[:, None]), np.zeros(1, np.int8)
         one = LinearTagger(space, weights, scale_of_names(1), 1.0, aside, no_corrections(weights))
-        one = one if name is None else wary_of_unseen_names(one, name[None])
+        one = one if name is None else within(one, most_likely(one, name[None], None))
         return self._ranking(self._corrected(one, pictures, is_yes))
 
     def _corrected(

@@ -115,6 +115,22 @@ def test_albums_among_the_tags_take_nothing_from_a_name(are_aside):
     assert model.weights.kernel[:, 2:].any(0).all()
 
 
+def test_a_few_tags_are_not_given_to_the_many_pictures_that_show_none():
+    rng, kinds = np.random.default_rng(3), np.arange(600) % 20  # only three kinds have a tag
+    directions = unit(rng.normal(size=(20, 64)))
+    vectors = unit(directions[kinds] + rng.normal(0, 0.2, (600, 64)))
+    true = kinds[:, None] == np.arange(3)
+    marks = sparse.csr_array(PRESENT * (true & (np.arange(600) < 200)[:, None]), dtype=np.uint8)
+    known = Evidence(vectors, marks, np.zeros(600, bool))
+    learner, trial = Learner(known, known[:0], directions[:3] / 15), trials_of(None, True)[0]
+    closed, bounded = (
+        model.confidences(model.space(vectors[200:])) >= 0.5
+        for model in (learner.tagger(trial, None, np.zeros(3, "b"), all_occur=x) for x in (1, 0))
+    )
+    assert true[200:][bounded].mean() > 0.7 and bounded[true[200:]].mean() > 0.8
+    assert bounded.sum() < closed.sum()
+
+
 def test_rankings_equal_the_whole_table_and_a_quick_correction_equals_a_whole_fit():
     taught = tagger(ASKED_ABOUT)
     table, ratings = taught.confidences(taught.space(VECTORS)), ratings_of(taught)

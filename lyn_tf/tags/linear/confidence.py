@@ -69,7 +69,9 @@ def scale_of_names(count: int) -> Scale:
 
 
 @numpy_ops.in_one_thread
-def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | None) -> Scale:
+def fit_scale(
+    logits: np.ndarray, held_out: Evidence, tags_per_image: float | None, *, compete: bool = True
+) -> Scale:
     """Fits one model to all that is known of the `held_out` pictures, whose `logits` these are.
 
     Tags that people thought of, in the data or typed, are only ever true, and `leaving_out` has
@@ -78,6 +80,8 @@ def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | No
 
     A logit is NaN where the tag would not be among the tags but for this picture. That says nothing
     of how often the known tags are true of a new picture.
+
+    Unless the tags `compete`, one does not get likelier where the others are unlikely.
     """
     rng, is_complete = np.random.default_rng(0), held_out.is_complete
     is_its_own = np.isnan(logits)
@@ -96,14 +100,16 @@ def fit_scale(logits: np.ndarray, held_out: Evidence, tags_per_image: float | No
         held_out.skippable[rows, columns],
         given[rows].any(1),
     )
-    calibration = _fitted(tagged, answers, tags_per_image)
+    calibration = _fitted(tagged, answers, tags_per_image, compete)
     if tags_per_image is not None:
         return Scale(calibration, f"Confidences are scaled by --tags-per-image {tags_per_image:g}.")
     have_one = len(kept) and (given[kept].sum(1) == 1).all()
-    are_closed = have_one and is_its_own[kept].any(1).mean() < _SELDOM_NEW
+    are_closed = compete and have_one and is_its_own[kept].any(1).mean() < _SELDOM_NEW
     if are_closed and calibration(logits[kept]).sum(1).mean() < _AS_GOOD_AS_ONE:
         # Classes that are easily confused look just like tags that are true together.
-        classes = _fitted(tagged._replace(is_complete=np.ones(len(kept), bool)), answers, None)
+        classes = _fitted(
+            tagged._replace(is_complete=np.ones(len(kept), bool)), answers, None, compete
+        )
         if answers.loss(classes) <= answers.loss(calibration) + _CLEAR_EVIDENCE:
             calibration = classes
     counts = {
@@ -135,7 +141,9 @@ class _Answers(NamedTuple):
         return -weights @ special.log_expit(np.where(self.is_yes, odds, -odds))
 
 
-def _fitted(tagged: Tagged, answers: _Answers, tags_per_image: float | None) -> Calibration:
+def _fitted(
+    tagged: Tagged, answers: _Answers, tags_per_image: float | None, compete: bool
+) -> Calibration:
     """The most probable calibration. The share, the styles and the lean are fitted with it."""
     pictures, given_count = max(len(tagged.crowd), 1), max(len(tagged.given), 1)
     known = len(answers.logits) + _ANSWERS_IN_A_PICTURE * tagged.is_complete.sum()
@@ -160,7 +168,7 @@ def _fitted(tagged: Tagged, answers: _Answers, tags_per_image: float | None) -> 
         return total + _PRECISIONS @ (values - _USUAL) ** 2 / 2
 
     def fit(start: np.ndarray) -> optimize.OptimizeResult:
-        bounds = [(0.05, None), (0, None), *[(None, None)] * 4, (0, None)]
+        bounds = [(0.05, None), (0, None if compete else 0), *[(None, None)] * 4, (0, None)]
         return optimize.minimize(loss, start, bounds=bounds, tol=1e-8, options={"maxcor": 20})
 
     best = min(map(fit, (_USUAL, _MUCH_LEFT_OUT)), key=lambda found: found.fun)

@@ -11,7 +11,7 @@ from lyn_tf.tags.linear import losses
 from lyn_tf.tags.linear.confidence import SHORT_LIST, Scale, fit_scale, scale_of_names
 from lyn_tf.tags.linear.correction import fit_correction
 from lyn_tf.tags.linear.evidence import ABSENT, ASKED, IN_A_GRID, PRESENT, SKIPPABLE, Evidence
-from lyn_tf.tags.linear.names import wary_of_unseen_names, with_names_trusted
+from lyn_tf.tags.linear.names import likely_shares, most_likely, with_names_trusted, within
 from lyn_tf.tags.linear.regression import (
     Block,
     Weights,
@@ -97,9 +97,20 @@ class Learner:
             kernel, bias = np.where(aside, kernel, ours.kernel), np.where(aside, bias, ours.bias)
             tagger = replace(tagger, weights=Weights(kernel, bias, ours.trust))
         if not all_occur:
-            tagger = tagger if learner._goes_by_names else with_names_trusted(tagger, self._names)
-            tagger = wary_of_unseen_names(tagger, self._names)
+            tagger = learner._bounded(tagger, trial, tags_per_image)
         return _corrected(tagger, self.known) if trial.loss else tagger
+
+    def _bounded(
+        self, tagger: LinearTagger, trial: Trial, tags_per_image: float | None
+    ) -> LinearTagger:
+        """With no tag likely in more pictures than its name bears out."""
+        shares = most_likely(tagger, self._names, self.train)
+        is_taught = tagger.weights.kernel.any(0) & (shares < 1)
+        if is_taught.any() and (likely_shares(tagger) > shares)[is_taught].any():
+            scale = self._scale(trial, tags_per_image, tagger.aside, compete=False)
+            tagger = replace(tagger, scale=scale)
+        tagger = tagger if self._goes_by_names else with_names_trusted(tagger, self._names)
+        return within(tagger, shares)
 
     def _without(self, is_gone: np.ndarray) -> "Learner":
         """As if nobody had given these tags. A picture with only those says nothing of others."""
@@ -124,12 +135,16 @@ class Learner:
             weights, scale = self._weights(trial, None), self._scale(trial, tags_per_image, aside)
         return LinearTagger(space, weights, scale, reach, aside, no_corrections(weights))
 
-    def _scale(self, trial: Trial, tags_per_image: float | None, aside: np.ndarray) -> Scale:
+    def _scale(
+        self, trial: Trial, tags_per_image: float | None, aside: np.ndarray, *, compete: bool = True
+    ) -> Scale:
         crossed = len(self.val) < ENOUGH_HELD_OUT or bool(_is_answered(self.train).any())
         (logits, held_out), offered = self._held_out(trial, crossed), np.flatnonzero(aside == 0)
         is_single = self.train.pairs(PRESENT).sum(0) == 1
         logits[len(self.val) :][(held_out.present & is_single)[len(self.val) :]] = np.nan
-        return fit_scale(logits[:, offered], held_out.of_tags(offered), tags_per_image)
+        return fit_scale(
+            logits[:, offered], held_out.of_tags(offered), tags_per_image, compete=compete
+        )
 
     @cached_property
     def _tuner(self) -> "Learner":
