@@ -103,8 +103,8 @@ class Learner:
     def _bounded(
         self, tagger: LinearTagger, trial: Trial, tags_per_image: float | None
     ) -> LinearTagger:
-        """With no tag likely in more pictures than its name bears out."""
-        shares = most_likely(tagger, self._names, self.train)
+        """With no tag likely in more pictures than its name and its examples bear out."""
+        shares = most_likely(tagger, self._names, None if tags_per_image else self.train)
         is_taught = tagger.weights.kernel.any(0) & (shares < 1)
         if is_taught.any() and (likely_shares(tagger) > shares)[is_taught].any():
             scale = self._scale(trial, tags_per_image, tagger.aside, compete=False)

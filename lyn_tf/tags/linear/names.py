@@ -58,7 +58,7 @@ def most_likely(tagger: LinearTagger, names: np.ndarray, known: Evidence | None)
     shares[by_name] = (pictures @ names[by_name].T.astype(np.float32) > CLEAR_MATCH).mean(0)
     if known and names.any() and 0 < is_taught.sum() < SHORT_LIST:
         seen = _sample(space)
-        for tag in np.flatnonzero(is_taught):
+        for tag in np.flatnonzero(is_taught).tolist():
             own = known.vectors[known.of_tags(np.array([tag])).is_tagged]
             if len(own := unit(own[:: len(own) // _MOST_EXAMPLES + 1])) > 1:
                 least = min(_HIGH_MATCH, _lower_end(own @ names[tag], _LEAST_OF_MATCHES))
