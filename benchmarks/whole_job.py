@@ -39,10 +39,11 @@ def write_collection(data: str, task: str, count: int, folder: Path) -> None:
         csv.writer(file).writerows(rows)
 
 
-def measure(data: str, task: str, count: int, folder: Path) -> list[str]:
+def measure(data: str, task: str, decoder: str, count: int, folder: Path) -> list[str]:
     (pictures := folder / "pictures").mkdir(parents=True)
     write_collection(data, task, count, pictures)
     words = ["train", "--data", "pictures", "--task", task, "--out", "run", "--cache-dir", "cache"]
+    words += ["--decoder", decoder] if decoder else []
     started, command = time.time(), [sys.executable, "-m", "lyn_tf", *words]
     with subprocess.Popen(command, cwd=folder, stdout=sys.stderr) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -63,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.whole_job", description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--task", default="caption")
+    parser.add_argument("--decoder", default="", help="In place of the one that auto picks.")
     parser.add_argument("--pictures", type=int, nargs="+", default=[300, 3000, 30_000])
     parser.add_argument("--keep", type=Path, help="A folder in which the runs stay.")
     options = parser.parse_args()
@@ -72,7 +74,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = (options.keep or Path(scratch)) / str(count)
             print(
-                "| " + " | ".join(measure(options.data, options.task, count, folder)) + " |",
+                "| "
+                + " | ".join(measure(options.data, options.task, options.decoder, count, folder))
+                + " |",
                 flush=True,
             )
 

@@ -176,7 +176,7 @@ class Config(MethodOptions, Reading):
     )
     decoder: str = MODEL(
         AUTO,
-        f"The network that writes. auto takes {VLM_DECODER} for up to 2,000 varied English "
+        f"The network that writes. auto takes {VLM_DECODER} for up to 6,000 varied English "
         f"captions, none, or 150 questions, unless --method names the paper's. Otherwise it takes "
         f"{DEFAULT_DECODER}, which is much quicker.",
         choices=(AUTO, *DECODERS),
@@ -222,8 +222,8 @@ class Config(MethodOptions, Reading):
     epochs: int = LIMIT(16, "The most epochs.", at_least=1)
     goal: str | None = TRAINING(
         None,
-        "The validation score that chooses the epoch, or last. [last up to 2,000 images, then "
-        "cider with the word prior and nll without; average_precision for the MLP]",
+        "The validation score that chooses the epoch, or last. [last for vlm or up to 2,000 "
+        "images, then cider with the word prior and nll without; average_precision for the MLP]",
         choices=_GOALS,
     )
     final_fit: bool | None = LIMIT(

@@ -8,6 +8,7 @@ A plan is a `Config` that leaves nothing about the model open, and `run.json` ke
 """
 
 import dataclasses
+import math
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,11 +39,11 @@ from lyn_tf.runs.registry import (
 )
 from lyn_tf.runs.request import LEFT_TO_THE_DATA, full_request
 
-# Up to so many images, a validation split is too small to choose the epoch. Up to so many captions,
-# a pretrained decoder trains in fair time.
-SMALL_SET = 2000
+SMALL_SET = 2000  # Up to so many images, a validation split is too small to choose the epoch.
+# Up to so many captions, each trains in hours at most on a processor.
+MOST_CAPTIONS = {VLM_DECODER: 6000, LANGUAGE_DECODER: 2000}
 # Where captions repeat their phrases more, the LSTM learns the language well enough.
-NOVEL = {VLM_DECODER: 0.6, LANGUAGE_DECODER: 0.75}
+NOVEL = {VLM_DECODER: 0.5, LANGUAGE_DECODER: 0.75}
 FEW_QUESTIONS = 150  # With more, the quicker pretrained decoder asks as well as the one that sees.
 _LEADING = ("task", "method", "preset")  # they choose the other settings' defaults
 
@@ -143,14 +144,15 @@ def _best_decoder(request: Config, facts: Facts) -> str:
     if may_see and facts.is_too_few:
         return VLM_DECODER
     is_the_papers = method.module or (method.borrows and request.method != AUTO)
-    if is_the_papers or len(texts) > SMALL_SET or not is_english(texts):
+    if is_the_papers or len(texts) > MOST_CAPTIONS[VLM_DECODER] or not is_english(texts):
         return DEFAULT_DECODER
-    unseen = novelty(map(tokenize, texts))
+    unseen = novelty(map(tokenize, texts[:: math.ceil(len(texts) / SMALL_SET) or 1]))
     may_see &= request.task == CAPTIONS.name or len(texts) <= FEW_QUESTIONS
     if may_see and unseen > NOVEL[VLM_DECODER]:
         return VLM_DECODER
+    suits = len(texts) <= MOST_CAPTIONS[LANGUAGE_DECODER] and unseen > NOVEL[LANGUAGE_DECODER]
     has_prior = _takes_word_prior(request, facts, DEFAULT_DECODER)
-    return LANGUAGE_DECODER if has_prior and unseen > NOVEL[LANGUAGE_DECODER] else DEFAULT_DECODER
+    return LANGUAGE_DECODER if has_prior and suits else DEFAULT_DECODER
 
 
 def _for_a_decoder(request: Config, facts: Facts) -> dict[str, Any]:
@@ -161,8 +163,9 @@ def _for_a_decoder(request: Config, facts: Facts) -> dict[str, Any]:
     is_suited = request.preset == "default" and not method.module
     if is_suited or decoder == VLM_DECODER:
         values = _network(decoder).defaults(facts.images, prior)
-        if facts.images <= SMALL_SET or prior:
-            values["goal"] = "last" if facts.images <= SMALL_SET else "cider"
+        keeps_the_last = facts.images <= SMALL_SET or decoder == VLM_DECODER
+        if keeps_the_last or prior:
+            values["goal"] = "last" if keeps_the_last else "cider"
     picked = {}
     if request.method == AUTO and not facts.has_own_objective:
         # Beside the word prior, neighbors pay only in decoding.

@@ -90,8 +90,10 @@ def test_few_varied_captions_of_real_pictures_get_the_vision_language_model():
     assert decoder(english) == decoder(english, method="mle") == decoder(titles) == "vlm"
     assert decoder(english, task="question") == "vlm"
     assert decoder(varied(ENGLISH, 151), task="question") == "pretrained"
-    for texts in ([ENGLISH] * 30, varied(SPANISH, 30), varied(ENGLISH, 2001)):
+    for texts in ([ENGLISH] * 30, varied(SPANISH, 30), varied(ENGLISH, 6001)):
         assert decoder(texts) == "adaptive"
+    many = plan(varied(ENGLISH, 6000), data="photos")
+    assert (many.decoder, many.goal, many.epochs) == ("vlm", "last", 1)
     assert decoder(english, method="lyn") == decoder(english, preset="plain") == "adaptive"
     assert decoder(english, fine_tune_blocks=1) == "pretrained"
     with_gpt2 = Facts(30, english, True, names_a_blind_model=True)

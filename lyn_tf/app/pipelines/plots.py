@@ -51,7 +51,7 @@ def _curves(rows: list[Row], plot: Plot) -> Figure:
         curves.setdefault(row.label(plot.x, rows), []).append(row)
     values = [row.settings[plot.x] for row in rows]
     numbers = all(isinstance(value, int | float) for value in values)
-    figure = Figure((5.5, 3.6), layout="constrained")
+    figure = Figure((6.5, 3.6 + 0.1 * min(len(curves), 100)), layout="constrained")
     axes = figure.subplots()
     for label, points in curves.items():
         points = sorted(points, key=lambda row: row.settings[plot.x]) if numbers else points
@@ -71,5 +71,5 @@ def _curves(rows: list[Row], plot: Plot) -> Figure:
         axes.minorticks_off()
     axes.set(xlabel=plot.x, ylabel=plot.y)
     axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     return figure
