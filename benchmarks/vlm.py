@@ -22,7 +22,7 @@ from lyn_tf.pretrained.regions import tokens_in
 from lyn_tf.runs import Run
 from lyn_tf.transfer.optimizers import optimizers
 
-BATCHES, OUR_PICTURES, THEIR_PICTURES = 2, 4, 1
+BATCHES, OUR_PICTURES, THEIR_PICTURES = 2, (4, 20), 1  # 20 fill a batch of `lyn predict`
 
 
 def vlm_caption(options: Namespace, scratch: Path) -> list[Row]:
@@ -32,7 +32,8 @@ def vlm_caption(options: Namespace, scratch: Path) -> list[Row]:
 
 def vlm_list(options: Namespace, scratch: Path) -> list[Row]:
     """A batch would not help Transformers, which reads the prompt again for every caption."""
-    return [_writing(options, scratch, _run(options), "write", (OUR_PICTURES, THEIR_PICTURES))]
+    run = _run(options)
+    return [_writing(options, scratch, run, "write", (n, THEIR_PICTURES)) for n in OUR_PICTURES]
 
 
 def vlm_step(options: Namespace, scratch: Path) -> list[Row]:
@@ -85,7 +86,12 @@ def _writing(
         work, name = work | sizes | {"lengths": [length] * 2}, f"a list of {system.search.size}"
     how, times = _timed(options, scratch, run, system, kind, work, ours)
     cells = compared(*times, " s", (1 / counts[0], 1 / counts[1]))
-    return [f"The vlm decoder: {name}", how, *cells, f"From pixels; {length} tokens a caption"]
+    return [
+        f"The vlm decoder: {name}",
+        how,
+        *cells,
+        f"{counts[0]} at once; {length} tokens a caption",
+    ]
 
 
 def _timed(
