@@ -22,7 +22,7 @@ from lyn_tf.pretrained.regions import tokens_in
 from lyn_tf.runs import Run
 from lyn_tf.transfer.optimizers import optimizers
 
-BATCHES, OUR_PICTURES, THEIR_PICTURES = 2, (4, 20), 1  # 20 fill a batch of `lyn predict`
+BATCHES, OUR_PICTURES, THEIR_PICTURES = 2, 20, 1  # 20 fill a batch of `lyn predict`
 
 
 def vlm_caption(options: Namespace, scratch: Path) -> list[Row]:
@@ -32,8 +32,7 @@ def vlm_caption(options: Namespace, scratch: Path) -> list[Row]:
 
 def vlm_list(options: Namespace, scratch: Path) -> list[Row]:
     """A batch would not help Transformers, which reads the prompt again for every caption."""
-    run = _run(options)
-    return [_writing(options, scratch, run, "write", (n, THEIR_PICTURES)) for n in OUR_PICTURES]
+    return [_writing(options, scratch, _run(options), "write", (OUR_PICTURES, THEIR_PICTURES))]
 
 
 def vlm_step(options: Namespace, scratch: Path) -> list[Row]:
