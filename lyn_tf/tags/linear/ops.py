@@ -13,7 +13,6 @@ in_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 take, where, clip, sigmoid = np.ndarray.__getitem__, np.where, np.clip, special.expit
 mean, norm, log_sum_exp = np.mean, np.linalg.norm, special.logsumexp
 softmax = special.softmax
-_TEETH = 16  # evenly spaced columns, which make a comb
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -26,18 +25,5 @@ def inner(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def largest(rows: np.ndarray, count: int) -> np.ndarray:
-    """The places of each row's `count` largest values, in any order.
-
-    Partitioning is slow, so of a long row it sees only the combs that have the highest maxima.
-    """
-    if count == 1:
-        return rows.argmax(1)[:, None]
-    if (combs := rows.shape[1] // _TEETH) < 4 * count:
-        return np.argpartition(rows, -count, 1)[:, -count:]
-    maxima = rows[:, : _TEETH * combs].reshape(len(rows), _TEETH, combs).max(1)
-    places = (largest(maxima, count)[..., None] + combs * np.arange(_TEETH)).reshape(
-        len(rows), count * _TEETH
-    )
-    rest = np.tile(np.arange(_TEETH * combs, rows.shape[1]), (len(rows), 1))
-    places = np.concatenate([places, rest], 1)
-    return np.take_along_axis(places, largest(np.take_along_axis(rows, places, 1), count), 1)
+    """The places of each row's `count` largest values, in any order."""
+    return rows.argmax(1)[:, None] if count == 1 else np.argpartition(rows, -count, 1)[:, -count:]
