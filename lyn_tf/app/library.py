@@ -130,10 +130,10 @@ class Collection:
 
     def undo(self) -> Results:
         """Restores the files of the last write, and gives a row for each."""
-        undone = writing_back.undo(self._runs, None)
-        rows = [Result(self._named(path), note="restored") for path in undone.restored]
-        rows += [Result(self._named(path), note="removed") for path in undone.removed]
-        return Results(rows + [self._left(x) for x in undone.skipped])
+        undone, top = writing_back.undo(self._runs, None), self._top()
+        rows = [Result(_named(path, top), note="restored") for path in undone.restored]
+        rows += [Result(_named(path, top), note="removed") for path in undone.removed]
+        return Results(rows + [_left(x, top) for x in undone.skipped])
 
     def _opened(self) -> collection.Collection:
         return open_collection(self._runs[0], is_its_own=True, surveys=True, tell=_tell_news)
@@ -164,9 +164,9 @@ class Collection:
         return writing_back.Writing(kinds, Path(out) if out else None, min_confidence, restore)
 
     def _rows(self, plan: Plan) -> Results:
-        rows = []
+        rows, top = [], self._top()
         for change in plan.changes:
-            name, outcome = self._named(change.path), change.outcome
+            name, outcome = _named(change.path, top), change.outcome
             said = [
                 (x.text, x.confidence, f"added by the {provenance(x)[0]}") for x in outcome.added
             ]
@@ -175,15 +175,20 @@ class Collection:
             picture = Path(change.picture) if change.picture else None
             rows += [Result(name, *each, picture) for each in said]
         rows += [Result(name, label, note="held") for name, label in plan.held]
-        return Results(rows + [self._left(x) for x in plan.skipped])
+        return Results(rows + [_left(x, top) for x in plan.skipped])
 
-    def _left(self, skipped: Skipped) -> Result:
-        return Result(self._named(Path(skipped.place)), note=f"left: {skipped.reason}")
-
-    def _named(self, path: Path) -> str:
+    def _top(self) -> Path:
+        """The folder from which files are named."""
         known = self._runs[0].known_collection()
-        top = Path(known.root if known else self._path).resolve()
-        return str(path.resolve().relative_to(top) if path.resolve().is_relative_to(top) else path)
+        return Path(known.root if known else self._path).resolve()
+
+
+def _left(skipped: Skipped, top: Path) -> Result:
+    return Result(_named(Path(skipped.place), top), note=f"left: {skipped.reason}")
+
+
+def _named(path: Path, top: Path) -> str:
+    return str(real.relative_to(top) if (real := path.resolve()).is_relative_to(top) else path)
 
 
 def _tell_news(note: str) -> None:

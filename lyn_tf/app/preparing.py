@@ -217,11 +217,12 @@ def _with_extra_inputs(job: Job, source: EncoderSource | None) -> Job:
 def _with_word_vectors(job: Job, source: EncoderSource | None) -> Job:
     if not (job.cluster.is_chief and source and job.config.word_prior):
         return job
-    if job.config.tagger == LINEAR:
-        return dataclasses.replace(job, word_vectors=own_meanings(job.run, source, job.run.tags))
-    return dataclasses.replace(
-        job, word_vectors=word_vectors(job.run.labels, source.key, job.config)
+    vectors = (
+        own_meanings(job.run, source, job.run.tags)
+        if job.config.tagger == LINEAR
+        else word_vectors(job.run.labels, source.key, job.config)
     )
+    return dataclasses.replace(job, word_vectors=vectors)
 
 
 def _labels(run: Run, description: Description, texts: list[str]) -> Vocabulary | Tags:

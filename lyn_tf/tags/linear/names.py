@@ -11,7 +11,7 @@ from lyn_tf.tags.linear import ops
 from lyn_tf.tags.linear.confidence import SHORT_LIST, scale_of_names
 from lyn_tf.tags.linear.evidence import Evidence
 from lyn_tf.tags.linear.ops import unit
-from lyn_tf.tags.linear.space import EmbeddedPictures, Space
+from lyn_tf.tags.linear.space import EmbeddedPictures
 from lyn_tf.tags.linear.tagger import LinearTagger
 
 CLEAR_MATCH = 0.017  # a cosine, which is two of SigLIP's own logits
@@ -19,7 +19,7 @@ CLEAR_MATCH = 0.017  # a cosine, which is two of SigLIP's own logits
 # few to show their deviation: the least is a cosine, and then one in the collection's deviations.
 _HIGH_MATCH, _LEAST_OF_MATCHES, _LEAST_OF_LIKENESS = 0.025, 0.0075, 0.6
 _SPREAD, _MOST_EXAMPLES = 2.0, 400  # deviations; pictures
-_MARGIN, _SAMPLED, _ROUNDS = 0.5, 2000, 20  # log-odds; pictures
+_MARGIN, _ROUNDS = 0.5, 20  # the first is log-odds
 _TRUSTED, _NO_TRUST = 0.5, 1e-4  # Names that mean what they say get a weight near 1.
 
 
@@ -32,7 +32,7 @@ def with_names_trusted(tagger: LinearTagger, names: np.ndarray) -> LinearTagger:
     (_, bias, trust), calibration = tagger.weights, tagger.scale.calibration
     if not len(by_name := _by_name(tagger, names)) or trust >= _TRUSTED or abs(trust) < _NO_TRUST:
         return tagger
-    alone, seen = scale_of_names(len(by_name)).calibration, _sample(tagger.space)
+    alone, seen = scale_of_names(len(by_name)).calibration, tagger.space.sample
     wanted = alone.log_odds(seen.names[:, by_name] - np.log(len(by_name)), ops).mean(0)
     directions, bias = tagger.space.name_vectors.copy(), bias.copy()
     directions[:, by_name] *= alone.slope / (calibration.slope * trust)
@@ -57,7 +57,7 @@ def most_likely(tagger: LinearTagger, names: np.ndarray, known: Evidence | None)
     by_name = _by_name(tagger, names)
     shares[by_name] = (pictures @ names[by_name].T.astype(np.float32) > CLEAR_MATCH).mean(0)
     if known and names.any() and 0 < is_taught.sum() < SHORT_LIST:
-        seen = _sample(space)
+        seen = space.sample
         for tag in np.flatnonzero(is_taught).tolist():
             own = known.vectors[known.of_tags(np.array([tag])).is_tagged]
             if len(own := unit(own[:: len(own) // _MOST_EXAMPLES + 1])) > 1:
@@ -88,14 +88,14 @@ def _lower_end(values: np.ndarray, least_deviation: float) -> float:
 
 
 def likely_shares(tagger: LinearTagger) -> np.ndarray:
-    return (tagger.log_odds(_sample(tagger.space)) >= 0).mean(0)
+    return (tagger.log_odds(tagger.space.sample) >= 0).mean(0)
 
 
 def within(tagger: LinearTagger, shares: np.ndarray) -> LinearTagger:
     """Lowers the tags' biases until each is likely in no more than its share."""
     if not len(tags := np.flatnonzero(shares < 1)):
         return tagger
-    seen = _sample(tagger.space)
+    seen = tagger.space.sample
     likely = np.rint(shares[tags] * len(seen.names)).astype(int).clip(max=len(seen.names) - 1)
     for _ in range(_ROUNDS):  # A tag is part of its own crowd, so a step gains less than its size.
         odds = -np.sort(-tagger.log_odds(seen)[:, tags], 0)
@@ -109,8 +109,3 @@ def within(tagger: LinearTagger, shares: np.ndarray) -> LinearTagger:
 
 def _by_name(tagger: LinearTagger, names: np.ndarray) -> np.ndarray:
     return np.flatnonzero(names.any(1) & ~tagger.weights.kernel.any(0) & (tagger.aside == 0))
-
-
-def _sample(space: Space) -> EmbeddedPictures:
-    pictures = space.collection[:: len(space.collection) // _SAMPLED + 1] + space.mean
-    return space.project(space.mix_all(pictures))

@@ -24,7 +24,7 @@ from lyn_tf.tags.linear.ops import unit
 COMPONENTS = 256
 MOST_KEPT = 10_000  # pictures of the collection, among which neighbors are sought
 _WHITENING = 0.25  # 0.5 would give every component the same variance
-_AT_ONCE = 1024
+_AT_ONCE, _SAMPLED = 1024, 2000
 
 
 class EmbeddedPictures(NamedTuple):
@@ -84,6 +84,12 @@ class Space:
     def keys(self) -> np.ndarray:
         """The collection as it is searched, by cosine, [C, D]."""
         return unit(self.collection @ self.basis)
+
+    @cached_property
+    def sample(self) -> EmbeddedPictures:
+        """An even spread of the collection's pictures, without distances."""
+        pictures = self.collection[:: len(self.collection) // _SAMPLED + 1] + self.mean
+        return self.project(self.mix_all(pictures))
 
     def __call__(self, vectors: np.ndarray) -> EmbeddedPictures:
         return EmbeddedPictures(*map(np.concatenate, zip(*self.blocks(vectors), strict=True)))
